@@ -1,0 +1,1 @@
+"""Plain values and geometry, on numpy and OpenCV alone."""

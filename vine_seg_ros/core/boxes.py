@@ -1,0 +1,44 @@
+"""Geometry of axis-aligned boxes."""
+
+import numpy as np
+
+from vine_seg_ros.core.arrays import Array, Boxes, Shape
+
+
+def areas(boxes: Boxes) -> Array:
+    """Area of each box; zero for an inverted one."""
+    sides = np.maximum(boxes[..., 2:] - boxes[..., :2], 0)
+    area: Array = sides[..., 0] * sides[..., 1]
+    return area
+
+
+def intersections(first: Boxes, second: Boxes) -> Boxes:
+    """The common part of every pair, (n, m, 4); inverted where there is none."""
+    starts = np.maximum(first[:, None, :2], second[None, :, :2])
+    ends = np.minimum(first[:, None, 2:], second[None, :, 2:])
+    return np.concatenate([starts, ends], axis=2)
+
+
+def box_iou(first: Boxes, second: Boxes) -> Array:
+    """Intersection over union of every pair, (n, m)."""
+    common = areas(intersections(first, second))
+    iou: Array = common / np.maximum(areas(first)[:, None] + areas(second) - common, 1e-9)
+    return iou
+
+
+def clip_boxes(boxes: Boxes, shape: Shape) -> Boxes:
+    """Cut the boxes to an image."""
+    clipped: Boxes = np.minimum(np.maximum(boxes, 0), np.array(shape[::-1] * 2, boxes.dtype))
+    return clipped
+
+
+def pixel_bounds(boxes: Boxes, shape: Shape) -> Array:
+    """Integer slice bounds of the image's pixels whose centres lie in each box."""
+    bounds: Array = np.ceil(clip_boxes(boxes, shape) - 0.5).astype(np.int64)
+    return bounds
+
+
+def corners_of(centred: Array) -> Boxes:
+    """Boxes from rows of centre x, centre y, width and height."""
+    half = centred[:, 2:4] / 2
+    return np.concatenate([centred[:, :2] - half, centred[:, :2] + half], axis=1)

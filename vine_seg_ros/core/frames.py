@@ -1,0 +1,17 @@
+"""An image with its origin."""
+
+from dataclasses import dataclass
+
+from vine_seg_ros.core.arrays import Image
+
+NANOSECONDS = 10**9  # in a second
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """`name` is a file name relative to the recording; `stamp_ns` is known in bags alone."""
+
+    image: Image
+    name: str
+    stamp_ns: int | None = None
+    frame_id: str = "camera"

@@ -1,0 +1,51 @@
+"""A light anchor-free YOLO: MobileNetV4, a narrow top-down neck and one head at stride 8."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vine_seg_ros.networks.blocks import Encoder, conv, separable
+
+STRIDE = 8
+WIDTH = 48
+TYPICAL_REACH = 24.0  # pixels; where training starts
+LARGEST_EXPONENT = 4.0  # 24 e^4 = 1310 pixels: wider than any input, and finite in FP16
+
+
+class Detector(nn.Module):
+    """Maps images to (batch, 4 + classes, height / 8, width / 8).
+
+    Each cell holds its distance in pixels to the left, top, right and bottom of its box, then one
+    score per class. Height and width are multiples of 32.
+    """
+
+    def __init__(self, classes: int = 1, pretrained: bool = False) -> None:
+        super().__init__()
+        self.encoder = Encoder("mobilenetv4_conv_small.e2400_r224_in1k", (1, 2, 3), pretrained)
+        self.lateral = nn.ModuleList(conv(channels, WIDTH) for channels in (64, 96, 128))
+        self.merge = nn.ModuleList(separable(WIDTH, 5) for _ in range(3))
+        self.head = separable(WIDTH, 3)
+        self.reach = nn.Conv2d(WIDTH, 4, 1)
+        self.score = nn.Conv2d(WIDTH, classes, 1)
+        assert self.score.bias is not None
+        nn.init.constant_(self.score.bias, -math.log(99))  # nearly every cell is background
+
+    def reach_and_logits(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The output's two parts, with the scores still as logits for the loss."""
+        features = self.encoder(images)
+        x = self.merge[2](self.lateral[2](features[2]))
+        for level in (1, 0):
+            above = functional.interpolate(x, scale_factor=2.0)
+            x = self.merge[level](self.lateral[level](features[level]) + above)
+        x = self.head(x)
+        with torch.autocast(x.device.type, enabled=False):  # bfloat16 would move edges by pixels
+            x = x.to(self.reach.weight.dtype)
+            reach = self.reach(x).clamp(max=LARGEST_EXPONENT).exp() * TYPICAL_REACH
+            # A trunk thinner than a cell can lie beside its centre, so a reach may be negative.
+            return reach - STRIDE, self.score(x)
+
+    def forward(self, images: Tensor) -> Tensor:
+        reach, logits = self.reach_and_logits(images)
+        return torch.cat([reach, logits.sigmoid()], 1)
