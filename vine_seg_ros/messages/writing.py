@@ -1,0 +1,144 @@
+"""Makes messages. Every field is given, since rosbags' classes have no defaults."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+
+from vine_seg_ros.core.arrays import Array, Image, Shape
+from vine_seg_ros.core.cameras import Camera, quaternion_of
+from vine_seg_ros.core.frames import NANOSECONDS
+from vine_seg_ros.core.instances import Instances
+
+# encoding: type of a channel, and the last axis
+LAYOUTS = {
+    "bgr8": ("u1", (3,)),
+    "rgb8": ("u1", (3,)),
+    "mono8": ("u1", ()),
+    "mono16": ("<u2", ()),
+    "16UC1": ("<u2", ()),
+}
+JPEG_QUALITY = 80
+
+
+@dataclass(frozen=True)
+class Messages:
+    """A maker of messages for one library."""
+
+    class_of: Callable[[str], Any]  # from a name such as sensor_msgs/msg/Image
+    zeros: Callable[[int], Any]  # that many bytes, in the type that the library wants for uint8[]
+
+    def header(self, stamp_ns: int, frame_id: str) -> Any:
+        """A std_msgs/Header."""
+        seconds, rest = divmod(stamp_ns, NANOSECONDS)
+        stamp = self.class_of("builtin_interfaces/msg/Time")(sec=seconds, nanosec=rest)
+        return self.class_of("std_msgs/msg/Header")(stamp=stamp, frame_id=frame_id)
+
+    def blank_image(self, header: Any, shape: Shape, encoding: str) -> tuple[Any, Array]:
+        """A black sensor_msgs/Image and a view of its pixels, so that drawing needs no copy."""
+        dtype, channels = LAYOUTS[encoding]
+        step = shape[1] * np.dtype(dtype).itemsize * max(channels, default=1)
+        message = self.class_of("sensor_msgs/msg/Image")(
+            header=header,
+            height=shape[0],
+            width=shape[1],
+            encoding=encoding,
+            is_bigendian=0,
+            step=step,
+            data=self.zeros(0),
+        )
+        message.data = self.zeros(shape[0] * step)  # rclpy's constructor would copy it
+        return message, np.frombuffer(message.data, dtype).reshape(*shape, *channels)
+
+    def image(self, header: Any, pixels: Array, encoding: str) -> Any:
+        """A sensor_msgs/Image. Colour pixels are given as BGR, whatever the encoding."""
+        message, view = self.blank_image(header, pixels.shape[:2], encoding)
+        view[:] = cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if encoding == "rgb8" else pixels
+        return message
+
+    def jpeg(self, header: Any, image: Image) -> Any:
+        """A sensor_msgs/CompressedImage, as image_transport makes them from rgb8."""
+        encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].ravel()
+        data = self.zeros(len(encoded))
+        np.frombuffer(data, np.uint8)[:] = encoded
+        return self.class_of("sensor_msgs/msg/CompressedImage")(
+            header=header, format="rgb8; jpeg compressed bgr8", data=data
+        )
+
+    def label_image(self, header: Any, found: Instances) -> Any:
+        """mono16, in which value i is detection i - 1."""
+        message, view = self.blank_image(header, found.shape, "mono16")
+        found.paint(view, range(1, len(found) + 1))
+        return message
+
+    def binary_mask(self, header: Any, found: Instances) -> Any:
+        """mono8, 255 under any mask."""
+        message, view = self.blank_image(header, found.shape, "mono8")
+        found.paint(view, [255] * len(found))
+        return message
+
+    def detections(self, header: Any, found: Instances) -> Any:
+        """A vision_msgs/Detection2DArray."""
+
+        def vision(name: str) -> Any:
+            return self.class_of(f"vision_msgs/msg/{name}")
+
+        origin = self.class_of("geometry_msgs/msg/Pose")(
+            position=self._geometry("Point", (0, 0, 0)),
+            orientation=self._geometry("Quaternion", (0, 0, 0, 1)),
+        )
+        no_pose = self.class_of("geometry_msgs/msg/PoseWithCovariance")(
+            pose=origin, covariance=np.zeros(36)
+        )
+        detections = []
+        for (x1, y1, x2, y2), score, name in zip(
+            found.boxes.tolist(), found.scores.tolist(), found.classes, strict=True
+        ):
+            centre = vision("Pose2D")(
+                position=vision("Point2D")(x=(x1 + x2) / 2, y=(y1 + y2) / 2), theta=0.0
+            )
+            box = vision("BoundingBox2D")(center=centre, size_x=x2 - x1, size_y=y2 - y1)
+            result = vision("ObjectHypothesisWithPose")(
+                hypothesis=vision("ObjectHypothesis")(class_id=name, score=score), pose=no_pose
+            )
+            detections.append(
+                vision("Detection2D")(header=header, results=[result], bbox=box, id="")
+            )
+        return vision("Detection2DArray")(header=header, detections=detections)
+
+    def camera_info(self, header: Any, camera: Camera) -> Any:
+        """A sensor_msgs/CameraInfo without distortion."""
+        whole = self.class_of("sensor_msgs/msg/RegionOfInterest")(
+            x_offset=0, y_offset=0, height=0, width=0, do_rectify=False
+        )
+        return self.class_of("sensor_msgs/msg/CameraInfo")(
+            header=header,
+            height=camera.shape[0],
+            width=camera.shape[1],
+            distortion_model="plumb_bob",
+            d=np.zeros(5),
+            k=camera.matrix.ravel(),
+            r=np.eye(3).ravel(),
+            p=np.column_stack([camera.matrix, np.zeros(3)]).ravel(),
+            binning_x=0,
+            binning_y=0,
+            roi=whole,
+        )
+
+    def transform(self, header: Any, child: str, position: Array, rotation: Array) -> Any:
+        """A tf2_msgs/TFMessage with the pose of `child` in the header's frame."""
+        pose = self.class_of("geometry_msgs/msg/Transform")(
+            translation=self._geometry("Vector3", position),
+            rotation=self._geometry("Quaternion", quaternion_of(rotation)),
+        )
+        stamped = self.class_of("geometry_msgs/msg/TransformStamped")(
+            header=header, child_frame_id=child, transform=pose
+        )
+        return self.class_of("tf2_msgs/msg/TFMessage")(transforms=[stamped])
+
+    def _geometry(self, name: str, values: Any) -> Any:
+        return self.class_of(f"geometry_msgs/msg/{name}")(
+            **dict(zip("xyzw", map(float, values), strict=False))
+        )

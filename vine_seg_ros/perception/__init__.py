@@ -1,0 +1,1 @@
+"""From a frame to its trunks, and from frame to frame."""

@@ -1,0 +1,77 @@
+"""Detectors propose boxes; `keep_best` thins them out."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from vine_seg_ros.core.arrays import Array, Boxes, Image
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.images import MAX_SIDE
+from vine_seg_ros.core.letterbox import Letterbox
+from vine_seg_ros.runtimes.choice import Choice
+from vine_seg_ros.runtimes.model_folder import Manifest
+
+MOST_CANDIDATES = 3000  # bounds the time that suppression can take
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Boxes before suppression, with their scores and class numbers."""
+
+    boxes: Boxes
+    scores: Array
+    labels: Array
+
+
+class Detector(Protocol):
+    """Our detector, or a user's."""
+
+    choice: Choice
+    classes: tuple[str, ...]
+    confidence: float  # the default threshold
+
+    def propose(self, image: Image, confidence: float) -> Candidates:
+        """The boxes with at least this score, in the image's pixels."""
+        ...
+
+
+def infer(choice: Choice, batch: Array) -> Array:
+    """Run a network. A broken one must raise: NaN scores would pass for a frame without trunks."""
+    output = choice.network(batch)
+    if not np.isfinite(output).all():
+        raise VineSegError(
+            f"{choice.graph.path.name} on {choice} gave an output that is not finite"
+        )
+    return output
+
+
+class GridDetector:
+    """A model folder's detector. Each cell gives its reach to its box's edges, then scores."""
+
+    def __init__(self, choice: Choice, manifest: Manifest) -> None:
+        self.choice, self.classes, self.confidence = choice, manifest.classes, manifest.confidence
+        self._size = manifest.input_size
+
+    def propose(self, image: Image, confidence: float) -> Candidates:
+        letterbox = Letterbox.around(image.shape[:2], self._size)
+        grid = infer(self.choice, letterbox.apply(image)[None])[0]
+        labels, rows, columns = np.nonzero(grid[4:] >= confidence)
+        stride = letterbox.canvas[0] / grid.shape[1]
+        centres = (np.array([columns, rows], np.float32) + 0.5) * stride
+        reach = grid[:4, rows, columns]
+        boxes = np.concatenate([centres - reach[:2], centres + reach[2:]]).T
+        return Candidates(letterbox.to_frame(boxes), grid[4 + labels, rows, columns], labels)
+
+
+def keep_best(candidates: Candidates, wanted: Array, overlap: float) -> Array:
+    """Indices of the `wanted` boxes that survive suppression within their class, best first."""
+    sizes = candidates.boxes[:, 2:] - candidates.boxes[:, :2]
+    usable = np.flatnonzero(wanted & (sizes >= 1).all(1))
+    apart = candidates.boxes[:, :2] + candidates.labels[:, None] * (2.0 * MAX_SIDE)
+    rectangles = np.hstack([apart, sizes])[usable].tolist()
+    kept = cv2.dnn.NMSBoxes(
+        rectangles, candidates.scores[usable].tolist(), 0, overlap, top_k=MOST_CANDIDATES
+    )
+    return usable[np.asarray(kept, np.int64).ravel()]

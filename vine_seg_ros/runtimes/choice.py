@@ -1,0 +1,135 @@
+"""Finds the first back end and precision in which a network loads and passes its check."""
+
+import ctypes
+import importlib
+import logging
+import platform
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from vine_seg_ros.core.cpu import has_any
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.runtimes.protocol import Graph, Network
+from vine_seg_ros.runtimes.settings import RUNTIMES, RuntimeSettings
+
+log = logging.getLogger(__name__)
+JETSON_RELEASE = Path("/etc/nv_tegra_release")
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A module with `open_network`, the precisions it runs, fastest first, and how to get it."""
+
+    module: str
+    precisions: tuple[str, ...]
+    remedy: str
+
+
+BACKENDS = {
+    "tensorrt": Backend(
+        "tensorrt.engine",
+        ("fp16", "fp32"),
+        "it needs TensorRT (sudo apt install python3-libnvinfer) "
+        "and the cuda-bindings package of your CUDA version",
+    ),
+    "onnxruntime-cuda": Backend("onnxruntime", ("fp16", "fp32"), "pip install onnxruntime-gpu"),
+    "torch": Backend("torch", ("fp16", "fp32"), 'pip install ".[torch]"'),
+    "openvino": Backend("openvino", ("int8", "fp32"), 'pip install ".[openvino]"'),
+    "onnxruntime": Backend("onnxruntime", ("int8", "fp32"), 'pip install ".[cpu]"'),
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A network that passed its check, and what it runs on."""
+
+    network: Network
+    runtime: str
+    graph: Graph
+
+    def __str__(self) -> str:
+        return f"{self.runtime} {self.graph.precision}"
+
+
+class ProbeError(VineSegError):
+    """A network ran, but its output is wrong."""
+
+
+def open_network(runtime: str, graph: Graph, settings: RuntimeSettings) -> Network:
+    """Load one graph on one back end, unchecked."""
+    module = importlib.import_module(f"vine_seg_ros.runtimes.{BACKENDS[runtime].module}")
+    network: Network = module.open_network(graph, replace(settings, runtime=runtime))
+    return network
+
+
+def choose(
+    name: str,
+    graphs: Callable[[str], Mapping[str, Graph]],
+    check: Callable[[Choice], None],
+    settings: RuntimeSettings,
+) -> Choice:
+    """`graphs` gives what a back end could run, by precision; `check` raises to refuse one."""
+    reasons: dict[str, str] = {}
+    for runtime in runtimes_for(settings.runtime):
+        offered = graphs(runtime)
+        reasons[runtime] = "it has no graph of this network" + (
+            "" if settings.precision == "auto" else f" in {settings.precision}"
+        )
+        for precision in _precisions(runtime, settings.precision):
+            if precision not in offered:
+                continue
+            try:
+                choice = Choice(
+                    open_network(runtime, offered[precision], settings), runtime, offered[precision]
+                )
+                check(choice)
+            except ImportError as error:
+                reasons[runtime] = f"{error}; {BACKENDS[runtime].remedy}"
+                break
+            except ProbeError as error:
+                reasons[runtime] = str(error)
+                log.warning("The %s is not used on %s %s: %s", name, runtime, precision, error)
+            except (
+                Exception
+            ) as error:  # each back end has exceptions of its own, with no common base
+                reasons[runtime] = str(error).strip()
+            else:
+                if not choice.network.on_gpu and JETSON_RELEASE.exists():
+                    fix = reasons.get("tensorrt", "set the runtime to auto")
+                    log.warning(
+                        "This Jetson runs the %s on its CPU, not on TensorRT: %s", name, fix
+                    )
+                return choice
+    raise VineSegError(
+        f"cannot run the {name}:"
+        + "".join(f"\n  {runtime}: {reason}" for runtime, reason in reasons.items())
+    )
+
+
+def runtimes_for(wanted: str) -> Iterator[str]:
+    """The back ends to try for a `runtime` setting, in order."""
+    if wanted != "auto":
+        yield wanted
+        return
+    for runtime in RUNTIMES:
+        # Importing these costs seconds and memory, for nothing where there is no GPU.
+        if runtime in ("onnxruntime-cuda", "torch") and not _has_gpu():
+            continue
+        if runtime != "openvino" or platform.machine() == "x86_64":
+            yield runtime
+
+
+def _precisions(runtime: str, wanted: str) -> list[str]:
+    if wanted != "auto":
+        return [wanted] if wanted in BACKENDS[runtime].precisions else []
+    # Without dot-product instructions INT8 gains little, and on x86 its sums can saturate.
+    int8_pays = has_any("avx512_vnni", "avx_vnni", "asimddp")
+    return [each for each in BACKENDS[runtime].precisions if each != "int8" or int8_pays]
+
+
+def _has_gpu() -> bool:
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1").cuInit(0) == 0)
+    except OSError:
+        return False

@@ -1,0 +1,38 @@
+"""What every back end provides: `open_network(graph, settings) -> Network`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from vine_seg_ros.core.arrays import Array
+
+Dims = tuple[int, ...]
+LARGEST_BATCH = 8
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A file to run, and the range of inputs that it will get in the dimensions it leaves free."""
+
+    path: Path
+    precision: str
+    smallest: Dims
+    usual: Dims
+    largest: Dims
+
+
+class Network(Protocol):
+    """A loaded graph with one input. One thread at a time may call it."""
+
+    input_shape: Dims  # -1 where it is free
+    input_dtype: str
+    on_gpu: bool
+
+    def __call__(self, batch: Array, /) -> Array:
+        """The graph's first output, in an array that later calls leave alone."""
+        ...
+
+
+def bucketed(shape: Dims) -> Dims:
+    """Round the batch up to a power of two, since each shape needs a CUDA graph of its own."""
+    return (1 << (shape[0] - 1).bit_length(), *shape[1:])

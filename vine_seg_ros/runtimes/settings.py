@@ -1,0 +1,35 @@
+"""Where and how the networks run."""
+
+from dataclasses import dataclass
+
+from vine_seg_ros.core.settings import Settings, setting
+
+RUNTIMES = (
+    "tensorrt",
+    "onnxruntime-cuda",
+    "torch",
+    "openvino",
+    "onnxruntime",
+)  # the order of `auto`
+
+
+@dataclass(frozen=True)
+class RuntimeSettings(Settings):
+    """The choice of back end."""
+
+    runtime: str = setting(
+        "auto",
+        "The back end; `auto` takes the first of the others that works.",
+        choices=("auto", *RUNTIMES),
+    )
+    precision: str = setting(
+        "auto",
+        "`auto` is FP16 on a GPU, and INT8 on a CPU that has instructions for it.",
+        choices=("auto", "fp32", "fp16", "int8"),
+    )
+    threads: int = setting(
+        0, "CPU threads for inference; 0 is one for each core, up to 4.", limits=(0, 256)
+    )
+    engine_cache: str = setting(
+        "", "The folder for TensorRT engines; by default `~/.cache/vine_seg_ros`."
+    )
