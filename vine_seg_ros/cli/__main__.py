@@ -1,0 +1,3 @@
+from vine_seg_ros.cli.main import main
+
+main()

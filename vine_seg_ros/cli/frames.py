@@ -1,0 +1,79 @@
+"""Subcommands that work on recordings."""
+
+import json
+import os
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vine_seg_ros.cli.progress import showing_progress
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
+from vine_seg_ros.workflows.settings import PlaySettings, RenderSettings
+
+INPUT_HELP = "A bag, a video, a folder of images or an image."
+
+
+def segment(
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help=INPUT_HELP)],
+    out: Annotated[Path, typer.Option(help="The folder for instances.json.")],
+    video: Annotated[bool, typer.Option("--video", help="Also write overlay.mp4.")] = False,
+    boxes: Annotated[
+        Path | None, typer.Option(help="COCO or YOLO labels to segment, in place of detecting.")
+    ] = None,
+    topic: Annotated[
+        str | None, typer.Option(help="A bag's image topic, if it has several in colour.")
+    ] = None,
+    *,
+    model: ModelSettings,
+    detection: DetectionSettings,
+) -> None:
+    """Find and segment the trunks in recordings."""
+    from vine_seg_ros.labels.formats import read_labels
+    from vine_seg_ros.perception.pipeline import Pipeline
+    from vine_seg_ros.recordings.inputs import open_recording
+    from vine_seg_ros.workflows import segment as job
+
+    recordings = [open_recording(path, topic) for path in inputs]
+    given = read_labels(boxes) if boxes else None
+    pipeline = Pipeline(model, detection)
+    with showing_progress("segmenting") as progress:
+        summary = job.segment(
+            pipeline, recordings, out, boxes=given, video=video, progress=progress
+        )
+    typer.echo(f"{summary.objects} trunks in {summary.frames} frames: {out / 'instances.json'}")
+
+
+def play(
+    recording: Annotated[Path, typer.Argument(metavar="INPUT", help=INPUT_HELP)],
+    *,
+    settings: PlaySettings,
+) -> None:
+    """Publish a recording's frames on `image`, and a bag's topics under their own names."""
+    # Only `nodes` may import ROS, so this process becomes that node.
+    arguments = ["--ros-args"]
+    for name, value in {"input": str(recording), **asdict(settings)}.items():
+        arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+    os.execv(sys.executable, [sys.executable, "-m", "vine_seg_ros.nodes.player", *arguments])
+
+
+def render(
+    out: Annotated[Path, typer.Argument(help="A new folder.")],
+    *,
+    settings: RenderSettings,
+) -> None:
+    """Write a synthetic row as a bag with truth.csv, or labelled stills for training."""
+    from vine_seg_ros.workflows.render_row import render_row
+    from vine_seg_ros.workflows.render_stills import render_stills
+
+    if out.exists():
+        if any(out.iterdir()):
+            raise VineSegError(f"{out} is not empty; choose a new folder")
+        out.rmdir()  # rosbags wants to make it
+    job = render_stills if settings.stills else render_row
+    with showing_progress("rendering") as progress:
+        job(out, settings.frames, (settings.height, settings.width), settings.seed, progress)
+    typer.echo(f"Wrote {settings.frames} synthetic frames to {out}")

@@ -1,0 +1,40 @@
+"""The entry point: gathers the subcommands and turns errors into messages."""
+
+import logging
+import signal
+import sys
+
+import typer
+
+from vine_seg_ros.cli import frames, models
+from vine_seg_ros.cli.options import with_settings
+from vine_seg_ros.core.errors import VineSegError, needs_extra
+
+app = typer.Typer(
+    help="Find and segment vine trunks.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    frames.segment,
+    frames.play,
+    frames.render,
+    models.train,
+    models.evaluate,
+    models.doctor,
+):
+    app.command()(with_settings(command))
+
+
+def main() -> None:
+    """Run `vine-seg`."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("vine_seg_ros").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    try:
+        with needs_extra("cpu"):
+            app(prog_name="vine-seg")
+    except (VineSegError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,1 @@
+"""Label formats, read into one set of plain values."""

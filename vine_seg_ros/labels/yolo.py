@@ -1,0 +1,128 @@
+"""YOLO text labels: a file for each image, a line for each box or polygon."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from vine_seg_ros.core.arrays import Shape
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.images import find_files, read_image
+from vine_seg_ros.labels import rle
+from vine_seg_ros.labels.model import LabelledImage, LabelledObject, LabelSet, finder
+
+SPLITS = ("train", "val", "valid", "test")
+NOT_LABELS = {"classes.txt", "readme.txt", "license.txt", *(f"{split}.txt" for split in SPLITS)}
+
+
+def read_yolo(folder: Path, like: LabelSet | None = None) -> LabelSet:
+    """Read a data set's root, or one of its `images` or `labels` folders.
+
+    An image without a text file has no objects. Text files that come without their images, as
+    predictions do, refer to the images of `like`.
+    """
+    folder = folder.absolute()
+    pictures = _twin(folder, "labels", "images")
+    texts = {
+        path.with_suffix("").as_posix().casefold(): path
+        for path in find_files(_twin(folder, "images", "labels"), frozenset({".txt"}))
+        if path.name.lower() not in NOT_LABELS
+    }
+    if not texts:
+        raise VineSegError(f"{folder} holds no labels: no COCO .json, YOLO .txt or masks folder")
+    if paths := find_files(pictures):
+        images = [_labelled(path, pictures, texts) for path in paths]
+        if texts and not any(image.objects for image in images):
+            raise VineSegError(f"{next(iter(texts.values()))} has no image of the same name")
+    elif like is not None:
+        images = list(_without_pictures(folder, list(texts.values()), like))
+    else:
+        raise VineSegError(f"YOLO labels need their images, and {pictures} holds none")
+
+    used = {each.category for image in images for each in image.objects}
+    names = _class_names(folder) or (
+        dict(enumerate(like.categories.values())) if like else {0: "trunk"} if used <= {0} else {}
+    )
+    return LabelSet(tuple(images), {**{number: str(number) for number in sorted(used)}, **names})
+
+
+def _twin(path: Path, old: str, new: str) -> Path:
+    """The path with its last `old` folder swapped for `new`, if that folder exists."""
+    for folder in (path, *path.parents):
+        if folder.name == old and (folder.with_name(new)).is_dir():
+            return folder.with_name(new) / path.relative_to(folder)
+    return path
+
+
+def _labelled(path: Path, root: Path, texts: dict[str, Path]) -> LabelledImage:
+    shape = read_image(path).shape[:2]
+    text = texts.pop(_twin(path, "images", "labels").with_suffix("").as_posix().casefold(), None)
+    name = path.relative_to(root)
+    split = next((part.lower() for part in name.parts if part.lower() in SPLITS), "")
+    return LabelledImage(name.as_posix(), shape, _objects(text, shape) if text else (), path, split)
+
+
+def _without_pictures(folder: Path, texts: list[Path], like: LabelSet) -> Iterator[LabelledImage]:
+    find = finder(like.images)
+    matched = {image.name: (image.group, text) for text in texts if (image := find(text.name))}
+    if not matched:
+        raise VineSegError(f"no text file in {folder} is named after a labelled image")
+    groups = {group for group, _ in matched.values()}
+    for image in like.images:
+        if image.group in groups:
+            found = _objects(matched[image.name][1], image.shape) if image.name in matched else ()
+            yield replace(image, objects=found)
+
+
+def _class_names(folder: Path) -> dict[int, str]:
+    """From the nearest classes.txt or data set YAML, at most two folders up."""
+    for place in (folder, _twin(folder, "images", "labels"), *list(folder.parents)[:2]):
+        if (listing := place / "classes.txt").is_file():
+            return dict(enumerate(filter(None, map(str.strip, _text(listing).splitlines()))))
+        for path in sorted(place.glob("data*.y*ml")):
+            try:
+                names = yaml.safe_load(path.read_bytes())["names"]
+                pairs = names.items() if isinstance(names, dict) else enumerate(names)
+                return {int(number): str(name) for number, name in pairs}
+            except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
+                raise VineSegError(f"{path} has no readable `names`: {error}") from error
+    return {}
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise VineSegError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def _objects(path: Path, shape: Shape) -> tuple[LabelledObject, ...]:
+    objects = []
+    for number, line in enumerate(_text(path).splitlines(), 1):
+        if words := line.partition("#")[0].split():
+            try:
+                objects.append(_object([float(word) for word in words], shape))
+            except ValueError as error:
+                raise VineSegError(
+                    f"{path}, line {number}: {error}. Expected `class x y w h [score]` or a "
+                    "polygon, with spaces between and decimal points"
+                ) from error
+    return tuple(objects)
+
+
+def _object(numbers: list[float], shape: Shape) -> LabelledObject:
+    category, *values = numbers
+    if len(values) < 4 or category < 0 or not category.is_integer():
+        raise ValueError("too few numbers, or the class is not a whole number")
+    score = values.pop() if len(values) % 2 else 1.0
+    if not all(-0.5 <= value <= 1.5 for value in values):
+        raise ValueError("coordinates must be fractions of the image's size, not pixels")
+    points = np.reshape(values, (-1, 2)) * shape[::-1]
+    if len(points) == 2:
+        (x1, y1), (x2, y2), mask = points[0] - points[1] / 2, points[0] + points[1] / 2, None
+    else:
+        (x1, y1), (x2, y2) = points.min(0), points.max(0)
+        mask = rle.from_coco([points.ravel().tolist()], shape)
+    return LabelledObject((float(x1), float(y1), float(x2), float(y2)), int(category), score, mask)

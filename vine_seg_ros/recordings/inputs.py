@@ -1,0 +1,27 @@
+"""Tells the kinds of INPUT apart."""
+
+from pathlib import Path
+
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.images import IMAGE_SUFFIXES
+from vine_seg_ros.recordings.recording import Recording
+from vine_seg_ros.recordings.stills import Stills
+from vine_seg_ros.recordings.video import VIDEO_SUFFIXES, Video
+
+BAG_SUFFIXES = frozenset({".bag", ".mcap", ".db3"})
+
+
+def open_recording(path: Path, topic: str | None = None) -> Recording:
+    """Open a bag, a video, a folder of images or one image. `topic` applies to bags."""
+    if not path.exists():
+        raise VineSegError(f"{path} does not exist")
+    suffix = "" if path.is_dir() else path.suffix.lower()
+    if suffix in BAG_SUFFIXES or (path / "metadata.yaml").is_file():
+        from vine_seg_ros.recordings.bag import Bag  # rosbags is slow to import
+
+        return Bag(path, topic)
+    if suffix in VIDEO_SUFFIXES:
+        return Video(path)
+    if suffix in IMAGE_SUFFIXES or path.is_dir():
+        return Stills(path)
+    raise VineSegError(f"{path} is not a bag, a video or an image, by its name")

@@ -1,0 +1,50 @@
+"""What every kind of recording offers, and the rule for damaged frames."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.frames import Frame
+
+log = logging.getLogger(__name__)
+MOST_WARNINGS = 10
+
+
+class Recording(Protocol):
+    """One camera's frames. No file stays open between reads."""
+
+    path: Path
+    count: int | None  # as the recording declares it
+    rate: float  # frames a second
+
+    def read(self) -> Iterator[Frame | VineSegError]:
+        """Each frame in order, or the reason why it cannot be decoded."""
+        ...
+
+
+def frames_of(recording: Recording) -> Iterator[Frame]:
+    """The good frames. Bad ones are skipped with their reason; no frame at all is an error."""
+    good, bad, reason = 0, 0, "it is empty"
+    for frame in recording.read():
+        if isinstance(frame, Frame):
+            good += 1
+            yield frame
+        else:
+            bad, reason = bad + 1, str(frame)
+            if bad <= MOST_WARNINGS and recording.count != 1:
+                log.warning("Skipped %s", reason)
+    if not good:
+        raise VineSegError(
+            reason
+            if recording.count == bad == 1
+            else f"{recording.path} has no readable frame: {reason}"
+        )
+    if bad:
+        log.warning("%s: skipped %d of %d frames", recording.path, bad, good + bad)
+
+
+def numbered(path: Path, index: int) -> str:
+    """A file name for a frame that has none."""
+    return f"{path.absolute().stem}_{index:06}.jpg"

@@ -1,0 +1,32 @@
+"""An image file, or a folder of them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.frames import Frame
+from vine_seg_ros.core.images import find_files, read_image
+
+
+class Stills:
+    """A `Recording` of image files in natural order, subfolders included."""
+
+    rate = 2.0  # slow enough to look at
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._root, self._files = (
+            (path, find_files(path)) if path.is_dir() else (path.parent, [path])
+        )
+        if not self._files:
+            raise VineSegError(
+                f"{path} is not a bag and holds no images; name videos and bags one by one"
+            )
+        self.count: int | None = len(self._files)
+
+    def read(self) -> Iterator[Frame | VineSegError]:
+        for file in self._files:
+            try:
+                yield Frame(read_image(file), file.relative_to(self._root).as_posix())
+            except VineSegError as error:
+                yield error

@@ -1,0 +1,1 @@
+"""A synthetic vineyard with exact ground truth. Metres; x along the rows, y left, z up."""

@@ -1,0 +1,167 @@
+"""Draws a vineyard as a camera sees it, with a depth buffer."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from vine_seg_ros.core.arrays import Array, Image
+from vine_seg_ros.core.cameras import Camera
+from vine_seg_ros.core.instances import Instances
+from vine_seg_ros.simulation.look import TILE, Look
+from vine_seg_ros.simulation.vineyard import Bay, Tube, Vineyard
+
+ROWS = range(-2, 3)
+NEAREST, FARTHEST = 0.08, 16.0  # metres
+SMALLEST_LABEL = 30  # pixels of height; real training photos leave most far trunks out too
+LEAST_VISIBLE = 0.3  # of a trunk's pixels inside the frame, for it to be labelled
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A rendered frame and its truth."""
+
+    image: Image
+    depth: Array  # float32 metres along the optical axis; infinite in the sky
+    trunks: Instances
+    tubes: list[Tube]  # of those trunks
+
+
+def render(vineyard: Vineyard, camera: Camera) -> View:
+    """Render one frame. Its cost does not depend on how far along the row the camera is."""
+    bays = _bays_in_view(vineyard, camera)
+    colour, depth = _ground_and_sky(vineyard, camera)
+    if bays:
+        _draw_shapes(bays, vineyard.look, camera, colour, depth)
+    tubes = [tube for bay in bays for tube in bay.tubes]
+    owner = np.full(camera.shape, -1, np.int32)
+    covered = [
+        _draw_tube(tube, number, vineyard.look, camera, (colour, depth, owner))
+        for number, tube in enumerate(tubes)
+    ]
+    image = cv2.GaussianBlur(np.clip(colour, 0, 255).astype(np.uint8), (3, 3), 0.6)
+    return View(image, depth, *_visible_trunks(tubes, covered, owner))
+
+
+def _bays_in_view(vineyard: Vineyard, camera: Camera) -> list[Bay]:
+    here, reach = (round(x / vineyard.vine_spacing) for x in (camera.position[0], FARTHEST))
+    places = np.array([(row, here + step) for row in ROWS for step in range(-reach, reach + 1)])
+    centres = np.column_stack(
+        [places[:, ::-1] * [vineyard.vine_spacing, vineyard.row_spacing], np.ones(len(places))]
+    )
+    right, _, ahead = ((centres - camera.position) @ camera.rotation).T
+    seen = np.abs(right) < ahead * camera.shape[1] / 2 / camera.focal + 2.0
+    return [vineyard.bay(row, index) for row, index in places[seen].tolist()]
+
+
+def _sample(texture: Array, x: Array, y: Array) -> Array:
+    # OpenCV keeps coordinates in 16 bits, so far ones are wrapped here first.
+    x, y = (np.asarray(each % len(texture), np.float32) for each in np.broadcast_arrays(x, y))
+    return cv2.remap(texture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+
+
+def _ground_and_sky(vineyard: Vineyard, camera: Camera) -> tuple[Array, Array]:
+    look, (dx, dy, dz) = vineyard.look, camera.rays()
+    x, y, height = camera.position.tolist()
+    depth = np.minimum(height / np.maximum(-dz, 1e-6), 500).astype(np.float32)
+    scale = TILE / vineyard.row_spacing
+    u, v = (x + dx * depth) * scale, (y + dy * depth) * scale
+    sharp, blurred = (_sample(tile, u, v) for tile in look.ground)
+    far = np.clip(depth / 6 - 0.3, 0, 0.85).astype(np.float32)
+    colour = cv2.blendLinear(sharp, blurred, 1 - far, far).astype(np.float32)
+
+    foliage = _sample(look.mottle, np.arctan2(dy, dx) * 256 * 6 / np.pi, dz * 500)
+    above = dz >= 0
+    trees = above & (dz < 0.06 + 0.02 * foliage)
+    colour[above] = look.sky
+    colour[trees] = look.leaf * (0.6 + 0.2 * foliage[trees, None])
+    depth[above] = np.inf
+    return colour, depth
+
+
+def _draw_shapes(bays: list[Bay], look: Look, camera: Camera, colour: Array, depth: Array) -> None:
+    """Paint the flat shapes' numbers from far to near, then look up their colours and depths."""
+    pixels, depths = camera.project(np.concatenate([bay.shapes for bay in bays]))
+    inside = ((pixels.max(1) >= 0) & (pixels.min(1) < camera.shape[::-1])).all(1)
+    shown = np.flatnonzero(inside & (depths.min(1) > NEAREST))
+    if not len(shown):
+        return
+    distance = depths.mean(1)
+    shown = shown[np.argsort(-distance[shown])]
+    numbers = np.full(camera.shape, -1, np.int32)
+    for number, outline in zip(
+        shown.tolist(), np.round(pixels[shown] * 16).astype(np.int32), strict=True
+    ):
+        cv2.fillPoly(numbers, [outline], number, shift=4)
+
+    rows, columns = np.nonzero((numbers >= 0) & (distance[numbers] < depth))
+    front = numbers[rows, columns]
+    mottle = look.mottle[(rows + 37 * front) % 256, columns % 256]
+    colours = np.concatenate([bay.colours for bay in bays])
+    colour[rows, columns] = colours[front] * (1 + 0.13 * mottle[:, None])
+    depth[rows, columns] = distance[front]
+
+
+def _draw_tube(
+    tube: Tube, number: int, look: Look, camera: Camera, buffers: tuple[Array, Array, Array]
+) -> int:
+    """Draw a tube as a shaded span on each image row. Returns its pixel count, hidden or not."""
+    pixels, depths = camera.project(tube.axis[::-1])
+    ahead = depths > NEAREST
+    if ahead.sum() < 2:
+        return 0
+    (u, v), z, radii, heights = (
+        pixels[ahead].T,
+        depths[ahead],
+        tube.radii[::-1][ahead],
+        tube.axis[::-1, 2][ahead],
+    )
+    v = np.maximum.accumulate(v + 1e-6 * np.arange(len(v)))
+    slant = np.minimum(np.hypot(1, np.gradient(u) / np.maximum(np.gradient(v), 1e-6)), 2)
+    obliquity = np.hypot(1, (u - camera.matrix[0, 2]) / camera.focal)
+    half = radii * camera.focal / z * slant * obliquity
+    y1, y2 = np.clip(np.ceil([v[0], v[-1]]), 0, camera.shape[0]).astype(int)
+    x1, x2 = np.clip(np.ceil([(u - half).min(), (u + half).max()]), 0, camera.shape[1]).astype(int)
+    if y1 >= y2 or x1 >= x2:
+        return 0
+
+    rows = np.arange(y1, y2)
+    u, half, z, radii, heights = (
+        np.interp(rows, v, each)[:, None] for each in (u, half, z, radii, heights)
+    )
+    across = (np.arange(x1, x2) - u) / np.maximum(half, 0.5)
+    around = np.arcsin(np.clip(across, -1, 1))
+    offset = tube.axis[0, 0] * 997  # each tube has a stretch of bark of its own
+    grain = _sample(
+        look.grain, around * radii * 700 + offset + heights * 40, heights * 500 + offset
+    )
+    within = np.abs(across) < 1 + 0.25 * tube.roughness * grain
+    surface = z - radii * np.cos(around)
+    dapple = _sample(look.mottle, around * 3 + offset, heights * 30)
+    light = (0.8 + 0.3 * np.cos(around - look.sun * 1.3) + 0.3 * look.sun * across) * np.exp(
+        tube.roughness * grain + 0.15 * dapple
+    )
+
+    colour, depth, owner = (buffer[y1:y2, x1:x2] for buffer in buffers)
+    shown = within & (surface < depth)
+    colour[shown] = tube.colour * light[shown, None]
+    depth[shown] = surface[shown]
+    owner[shown] = number
+    return int(within.sum())
+
+
+def _visible_trunks(
+    tubes: list[Tube], covered: list[int], owner: Array
+) -> tuple[Instances, list[Tube]]:
+    visible = np.bincount(owner[owner >= 0], minlength=len(tubes))
+    boxes, patches, shown = [], [], []
+    for number, tube in enumerate(tubes):
+        if tube.is_trunk and visible[number] > max(LEAST_VISIBLE * covered[number], SMALLEST_LABEL):
+            mask = owner == number
+            x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+            if height >= SMALLEST_LABEL:
+                boxes.append((x, y, x + width, y + height))
+                shown.append(tube)
+                patches.append(mask[y : y + height, x : x + width].copy())
+    found = Instances.of_boxes(owner.shape, np.array(boxes, np.float32).reshape(-1, 4))
+    return replace(found, patches=tuple(patches)), shown

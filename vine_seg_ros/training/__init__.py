@@ -1,0 +1,1 @@
+"""From labels to a model folder. Needs the `train` extra."""

@@ -1,0 +1,82 @@
+"""The detector's batches: mosaics of rescaled, squeezed and relit images."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from vine_seg_ros.core.arrays import Array, Image
+from vine_seg_ros.core.boxes import areas, clip_boxes
+from vine_seg_ros.core.crops import GREY, sampling_grid
+from vine_seg_ros.core.letterbox import Letterbox
+from vine_seg_ros.labels.model import LabelSet
+from vine_seg_ros.training.augment import relight
+from vine_seg_ros.training.data import pixels_of
+
+INPUT_SIZE = 640  # the longer side of a frame at inference
+CANVAS = 384  # the network is convolutional, so it can learn on less than a frame
+CALM_FROM = 0.88  # of the schedule; after it, whole images and milder changes
+LEAST_KEPT = 0.25  # of a box's area, for it to stay labelled when cut
+
+
+class DetectorBatches:
+    """Makes images (n, 384, 384, 3) and rows of x1, y1, x2, y2, class, padded with class -1."""
+
+    def __init__(self, sources: Sequence[LabelSet], classes: Sequence[str]) -> None:
+        self._sources, self._classes = sources, classes
+        self._load = lru_cache(maxsize=2000)(self._read)
+
+    def __call__(self, rng: np.random.Generator, size: int, progress: float) -> tuple[Array, Array]:
+        samples = [self._sample(rng, calm=progress >= CALM_FROM) for _ in range(size)]
+        targets = np.full((size, max(1, *(len(rows) for _, rows in samples)), 5), -1, np.float32)
+        for padded, (_, rows) in zip(targets, samples, strict=True):
+            padded[: len(rows)] = rows
+        return np.stack([image for image, _ in samples]), targets
+
+    def _read(self, source: int, index: int) -> tuple[Image, Array]:
+        """An image at the size at which inference would see it, with its rows."""
+        labels = self._sources[source]
+        labelled = labels.images[index]
+        height, width = Letterbox.around(labelled.shape, INPUT_SIZE).content
+        classes = [
+            self._classes.index(labels.categories[each.category]) for each in labelled.objects
+        ]
+        rows = np.column_stack([labelled.boxes * width / labelled.shape[1], classes])
+        return cv2.resize(pixels_of(labelled), (width, height)), rows
+
+    def _sample(self, rng: np.random.Generator, calm: bool) -> tuple[Image, Array]:
+        cells = [(0, 0, CANVAS, CANVAS)]
+        if not calm and rng.random() < 0.6:
+            x, y = rng.integers(CANVAS // 4, CANVAS * 3 // 4, 2).tolist()
+            cells = [(0, 0, x, y), (x, 0, CANVAS, y), (0, y, x, CANVAS), (x, y, CANVAS, CANVAS)]
+        canvas, found = np.empty((CANVAS, CANVAS, 3), np.uint8), []
+        for x1, y1, x2, y2 in cells:
+            zoom = np.exp(rng.uniform(-0.25, 0.2) if calm else rng.uniform(-0.8, 0.4))
+            canvas[y1:y2, x1:x2], rows = self._window(rng, np.array([x2 - x1, y2 - y1]), zoom)
+            found.append(rows + np.array([x1, y1, x1, y1, 0]))
+        return canvas, np.concatenate(found)
+
+    def _window(self, rng: np.random.Generator, size: Array, zoom: float) -> tuple[Image, Array]:
+        """A random part of a random image, `size` (width, height) pixels large."""
+        source = int(rng.integers(len(self._sources)))
+        image, rows = self._load(source, int(rng.integers(len(self._sources[source].images))))
+        scale = zoom * np.array([np.exp(rng.normal(-0.03, 0.22)), 1])  # squeezing makes young vines
+        slack = np.array(image.shape[1::-1]) - size / scale
+        corner = slack * rng.random(2) + rng.normal(0, 12, 2)
+        window = cv2.warpAffine(
+            image,
+            sampling_grid(*corner, *(1 / scale)),
+            size.tolist(),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderValue=GREY,
+        )
+        whole = (rows[:, :4] - np.tile(corner, 2)) * np.tile(scale, 2)
+        boxes = clip_boxes(whole, window.shape[:2])
+        kept = (areas(boxes) > LEAST_KEPT * areas(whole)) & (
+            boxes[:, 2:] - boxes[:, :2] > (1.5, 6)
+        ).all(1)
+        if rng.random() < 0.5:
+            window = cv2.flip(window, 1)
+            boxes[:, [0, 2]] = size[0] - boxes[:, [2, 0]]
+        return relight(rng, window), np.column_stack([boxes, rows[:, 4]])[kept]

@@ -1,0 +1,1 @@
+"""Whole jobs, for the command and the nodes to call."""

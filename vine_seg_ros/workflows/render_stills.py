@@ -1,0 +1,29 @@
+"""Synthetic training images: each from another vineyard and viewpoint."""
+
+from pathlib import Path
+
+import numpy as np
+
+from vine_seg_ros.core.arrays import Shape
+from vine_seg_ros.core.images import write_image
+from vine_seg_ros.labels.coco import write_coco
+from vine_seg_ros.simulation.renderer import render
+from vine_seg_ros.simulation.viewpoints import random_camera
+from vine_seg_ros.simulation.vineyard import Vineyard
+from vine_seg_ros.workflows.progress import Progress, silent
+
+FIRST_SEED = 2**32  # above every seed that a rendered row can have, so no row is ever trained on
+
+
+def render_stills(
+    out: Path, count: int, shape: Shape, seed: int, progress: Progress = silent
+) -> None:
+    """Write `out/images/` and their COCO labels, `out/instances.json`."""
+    with write_coco(out / "instances.json", ["trunk"]) as labels:
+        for index in range(count):
+            vineyard = Vineyard(FIRST_SEED * (seed + 1) + index)
+            camera = random_camera(np.random.default_rng([seed, index]), vineyard, shape)
+            view, name = render(vineyard, camera), f"{index:05}.jpg"
+            write_image(out / "images" / name, view.image)
+            labels.add(name, view.trunks)
+            progress(index + 1, count, "")

@@ -1,0 +1,37 @@
+"""Settings of playing and rendering, apart from the code that is slow to import."""
+
+from dataclasses import dataclass
+
+from vine_seg_ros.core.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class PlaySettings(Settings):
+    """How a recording is published."""
+
+    topic: str = setting("", "A bag's image topic, if it has several in colour.")
+    speed: float = setting(
+        1.0,
+        "A factor on the recording's own pace; still images come at 2 a second.",
+        limits=(0.01, 1000),
+    )
+    loop: bool = setting(False, "Start again at the end.")
+    clock: bool = setting(
+        False, "Publish the recording's time on `/clock`, for nodes with `use_sim_time`."
+    )
+    wait: float = setting(
+        5.0, "The most seconds to wait for a subscriber before the first frame.", limits=(0, 86400)
+    )
+
+
+@dataclass(frozen=True)
+class RenderSettings(Settings):
+    """What is rendered."""
+
+    seed: int = setting(0, "Chooses the vineyard.", limits=(0, 2**31))
+    frames: int = setting(90, "How many frames.", limits=(1, 1_000_000))
+    width: int = setting(640, "Pixels.", limits=(64, 4096))
+    height: int = setting(480, "Pixels.", limits=(64, 4096))
+    stills: bool = setting(
+        False, "Write images with COCO masks, each from another vineyard and viewpoint."
+    )

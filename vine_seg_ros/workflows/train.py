@@ -1,0 +1,135 @@
+"""`vine-seg train`: from labels to a whole model folder."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from vine_seg_ros.core.arrays import Array
+from vine_seg_ros.core.crops import square_crop
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.images import write_image
+from vine_seg_ros.labels.formats import read_labels
+from vine_seg_ros.labels.model import LabelSet
+from vine_seg_ros.runtimes.model_folder import NETWORKS, SUFFIXES, ModelFolder, file_of
+from vine_seg_ros.simulation.renderer import render
+from vine_seg_ros.simulation.viewpoints import robot_camera
+from vine_seg_ros.simulation.vineyard import Vineyard
+from vine_seg_ros.training.curves import write_curves
+from vine_seg_ros.training.data import distinct, split
+from vine_seg_ros.training.detector_data import INPUT_SIZE
+from vine_seg_ros.training.export import export
+from vine_seg_ros.training.quantise import quantise
+from vine_seg_ros.training.settings import TrainSettings
+from vine_seg_ros.training.tasks import Trained, train_network
+from vine_seg_ros.workflows.assess import assess
+from vine_seg_ros.workflows.progress import Progress, silent
+
+log = logging.getLogger(__name__)
+INT8_MAY_COST = 0.01  # of AP50 or IoU
+SAMPLE_SIZE = 200  # training images from each source, on which INT8 is judged
+CALIBRATION_BATCHES = 32
+
+
+def train_into(
+    out: Path,
+    name: str,
+    labels: Sequence[Path],
+    settings: TrainSettings,
+    progress: Progress = silent,
+) -> dict[str, float]:
+    """Train one network into `out`, and return its scores on what was held out, if anything.
+
+    The other network stays as it is in `out`, or else comes from the model that training starts
+    from or the shipped one, so the folder always runs.
+    """
+    checkpoint = out / "training" / f"{name}.checkpoint.pt"
+    base = _base_model(out, name, checkpoint, settings)
+    read = {path: read_labels(path) for path in dict.fromkeys(labels)}
+    data = split([read[path] for path in labels], settings.hold_out)
+    trained = train_network(
+        name,
+        data.train,
+        settings,
+        checkpoint,
+        lambda step, steps, loss: progress(step, steps, f"loss {loss:.3f}"),
+    )
+    write_curves(out / "training" / f"{name}-curves", trained.history)
+
+    log.info("Exporting the %s", name)
+    sample = [
+        replace(each, images=each.images[:: -(-len(each.images) // SAMPLE_SIZE)])
+        for each in distinct(data.train)
+    ]
+    with TemporaryDirectory(prefix=".export", dir=out) as scratch:
+        staged = Path(scratch)
+        _stage(staged, trained, base, sample)
+        result = assess(staged, name, data.held_out or sample, "fp32")
+        for path in sorted(staged.iterdir(), key=lambda path: path.suffix == ".json"):
+            path.replace(out / path.name)  # the manifest last
+    write_image(out / "training" / f"{name}-predictions.jpg", result.sheet)
+    return result.scores if data.held_out else {}
+
+
+def _base_model(out: Path, name: str, checkpoint: Path, settings: TrainSettings) -> ModelFolder:
+    """The folder that gives the other network. Refuses to train over a network made elsewhere."""
+    if not (out / "manifest.json").exists():
+        return ModelFolder.open(
+            None
+            if settings.start_from in ("imagenet", "random", "shipped")
+            else settings.start_from
+        )
+    other_trained_here = any((out / "training").glob("*.checkpoint.pt"))
+    if not other_trained_here or (
+        not checkpoint.exists() and (out / "training" / f"{name}-curves.csv").exists()
+    ):
+        raise VineSegError(
+            f"{out} holds a finished model, whose {name} would be lost; choose another --out"
+        )
+    return ModelFolder.open(out)
+
+
+def _stage(staged: Path, trained: Trained, base: ModelFolder, sample: Sequence[LabelSet]) -> None:
+    """Write a whole model folder. INT8 becomes the default only if it scores as float32 does."""
+    name = trained.name
+    (other,) = set(NETWORKS) - {name}
+    for kind in SUFFIXES:
+        shutil.copyfile(file_of(base.path, other, kind), file_of(staged, other, kind))
+    export(staged, name, trained.network, _probe_input(name))
+    rng = np.random.default_rng(0)
+    batches = (
+        trained.schedule.make_batch(rng, 1 if name == "detector" else 8, 1.0)[0]
+        for _ in range(CALIBRATION_BATCHES)
+    )
+    quantise(file_of(staged, name, "fp32"), file_of(staged, name, "int8"), batches)
+
+    manifest = replace(
+        base.manifest, int8=tuple(each for each in base.manifest.int8 if each != name)
+    )
+    if name == "detector":
+        manifest = replace(manifest, classes=trained.classes, input_size=INPUT_SIZE)
+    manifest.write(staged)
+    try:
+        full, small = (
+            next(iter(assess(staged, name, sample, each).scores.values()), 0.0)
+            for each in ("fp32", "int8")
+        )
+    except VineSegError as error:
+        log.warning("The %s will not run in INT8 by default: %s", name, error)
+        return
+    log.info("On training images the %s scores %.3f in float32 and %.3f in INT8", name, full, small)
+    if full - small <= INT8_MAY_COST:
+        replace(manifest, int8=tuple(sorted((*manifest.int8, name)))).write(staged)
+
+
+def _probe_input(name: str) -> Array:
+    """A rendered scene, so that no user's photo ends up in a model folder."""
+    view = render(Vineyard(1), robot_camera((256, 320), 0))
+    if name == "detector":
+        return view.image[None]
+    tallest = np.argsort(view.trunks.boxes[:, 1] - view.trunks.boxes[:, 3])[:2]
+    return np.stack([square_crop(view.image, box) for box in view.trunks.boxes[tallest]])
