@@ -1,0 +1,27 @@
+"""An example: a RealSense camera and the node. It takes the arguments of segment.launch.py too."""
+
+from launch.actions import GroupAction, IncludeLaunchDescription
+from launch.substitutions import PathJoinSubstitution
+from launch_ros.substitutions import FindPackageShare
+
+from launch import LaunchDescription
+
+CAMERA = {
+    "camera_namespace": "camera",
+    "camera_name": "camera",
+    "rgb_camera.color_profile": "1280,720,30",
+    "enable_depth": "false",
+}
+
+
+def generate_launch_description():
+    """The driver gets none of our arguments: it warns about each that it does not know."""
+    driver = IncludeLaunchDescription(
+        PathJoinSubstitution([FindPackageShare("realsense2_camera"), "launch", "rs_launch.py"]),
+        launch_arguments=CAMERA.items(),
+    )
+    segment = IncludeLaunchDescription(
+        PathJoinSubstitution([FindPackageShare("vine_seg_ros"), "launch", "segment.launch.py"]),
+        launch_arguments={"image": "/camera/camera/color/image_raw"}.items(),
+    )
+    return LaunchDescription([GroupAction([driver], forwarding=False), GroupAction([segment])])

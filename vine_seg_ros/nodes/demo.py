@@ -1,0 +1,112 @@
+"""What `scripts/demo` runs: the real node in its own process, a recording in, a video out."""
+
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import rclpy
+from rclpy.node import Node
+
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.messages.reading import RAW, image_of, stamp_of
+from vine_seg_ros.nodes.outputs import DETECTIONS
+from vine_seg_ros.nodes.process import run
+from vine_seg_ros.nodes.ros import MESSAGES, class_of
+from vine_seg_ros.recordings.inputs import open_recording
+from vine_seg_ros.recordings.recording import frames_of
+from vine_seg_ros.recordings.video import write_video
+
+SEGMENTER = [
+    sys.executable,
+    "-m",
+    "vine_seg_ros.nodes.trunk_segmenter",
+    "--ros-args",
+    "-p",
+    "overlay_rate:=1000",
+    "-p",
+    "overlay_width:=1280",
+]
+SLOWEST_RATE = 10.0  # still images need not take their time here
+SECONDS_TO_FINISH = 2.0
+
+
+class Demo(Node):
+    """Plays camera and robot: it stamps each frame as it sends it, and times the mask's return."""
+
+    def __init__(self) -> None:
+        super().__init__("vine_seg_demo")
+        _, source, video = sys.argv
+        self._recording, self._video = open_recording(Path(source)), Path(video)
+        self._rate = max(self._recording.rate, SLOWEST_RATE)
+        self._camera = self.create_publisher(class_of(RAW), "image", 10)
+        self._returns: list[tuple[int, int]] = []  # each mask's stamp and arrival
+        self._trunks = self._overlays = 0
+        self._segmenter = subprocess.Popen(SEGMENTER)
+
+    def serve(self) -> None:
+        """Play, then print the figures."""
+        with write_video(self._video, self._recording.rate) as self._append:
+            for kind, topic, callback in (
+                (RAW, "mask", self._on_mask),
+                (RAW, "overlay", self._on_overlay),
+                (DETECTIONS, "detections", self._on_detections),
+            ):
+                self.create_subscription(class_of(kind), f"trunk_segmenter/{topic}", callback, 10)
+            sent = self._play()
+        if not self._returns:
+            raise VineSegError("the node returned no mask")
+        latencies = sorted((arrival - stamp) / 1e6 for stamp, arrival in self._returns)
+        seconds = (self._returns[-1][1] - self._returns[0][1]) / 1e9
+        print(f"{len(latencies)} of {sent} frames came back, with {self._trunks} trunks")
+        if seconds:
+            print(f"rate: {(len(latencies) - 1) / seconds:.1f} Hz, played at {self._rate:.1f} Hz")
+        print(
+            f"latency from camera to mask: median {statistics.median(latencies):.1f} ms, "
+            f"worst {latencies[-1]:.1f} ms"
+        )
+        print(f"overlay video: {self._video}")
+
+    def close(self) -> None:
+        """End the node."""
+        self._segmenter.terminate()
+        self._segmenter.wait()
+
+    def _play(self) -> int:
+        while not self._camera.get_subscription_count():
+            self._spin_until(time.monotonic() + 0.1)
+        due = self._spin_until(time.monotonic() + 0.5)  # until the node has discovered us too
+        sent = 0
+        for frame in frames_of(self._recording):
+            message = MESSAGES.image(MESSAGES.header(0, frame.frame_id), frame.image, "bgr8")
+            message.header.stamp = self.get_clock().now().to_msg()
+            self._camera.publish(message)
+            sent += 1
+            due = self._spin_until(due + 1 / self._rate)
+        while self._overlays < sent and time.monotonic() < due + SECONDS_TO_FINISH:
+            self._spin_until(time.monotonic() + 0.1)
+        return sent
+
+    def _spin_until(self, deadline: float) -> float:
+        if self._segmenter.poll() is not None:
+            raise VineSegError("the node has ended; its message is above")
+        while True:
+            rclpy.spin_once(self, timeout_sec=max(deadline - time.monotonic(), 0))
+            if time.monotonic() >= deadline:
+                return deadline
+
+    def _on_mask(self, message: Any) -> None:
+        self._returns.append((stamp_of(message), self.get_clock().now().nanoseconds))
+
+    def _on_overlay(self, message: Any) -> None:
+        self._overlays += 1
+        self._append(image_of(message))
+
+    def _on_detections(self, message: Any) -> None:
+        self._trunks += len(message.detections)
+
+
+if __name__ == "__main__":
+    run(__name__, "Demo")

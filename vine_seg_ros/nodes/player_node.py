@@ -1,0 +1,130 @@
+"""Publishes a recording at its own pace."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.serialization import deserialize_message
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
+
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.frames import NANOSECONDS
+from vine_seg_ros.messages.reading import RAW, image_of
+from vine_seg_ros.nodes.parameters import declare
+from vine_seg_ros.nodes.ros import MESSAGES, class_of
+from vine_seg_ros.recordings.bag import Bag, Stored
+from vine_seg_ros.recordings.inputs import open_recording
+from vine_seg_ros.recordings.recording import frames_of
+from vine_seg_ros.workflows.settings import PlaySettings
+
+log = logging.getLogger(__name__)
+Event = tuple[int, Callable[[], None]]  # the recording's time in nanoseconds, and what happens then
+QUEUE = 10
+LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+SECONDS_TO_SETTLE = 0.3  # the subscriber learns of a match a little after the publisher
+
+
+class Player(Node):
+    """Any recording's frames go to `image`, raw; a bag's topics also keep their own names."""
+
+    def __init__(self) -> None:
+        super().__init__("vine_seg_player")
+        self._settings = PlaySettings.pick(declare(self, [PlaySettings]))
+        if not (source := self.declare_parameter("input", "").value):
+            raise VineSegError("set the parameter `input` to a recording")
+        self._recording = open_recording(Path(source).expanduser(), self._settings.topic)
+        self._image = self.create_publisher(class_of(RAW), "image", QUEUE)
+        self._time = self.create_publisher(Clock, "/clock", QUEUE) if self._settings.clock else None
+        self._topics: dict[str, Any] = {}
+
+    def serve(self) -> None:
+        """Play to the end, or with `loop` for ever."""
+        recording = self._recording
+        watched = [self._image]
+        if isinstance(recording, Bag):
+            self._advertise(recording)
+            watched += [self._topics[topic] for topic in {recording.topic} & set(self._topics)]
+        deadline = time.monotonic() + self._settings.wait
+        while time.monotonic() < deadline and not any(
+            each.get_subscription_count() for each in watched
+        ):
+            time.sleep(0.05)
+        time.sleep(SECONDS_TO_SETTLE)
+        log.info("Playing %s on %s", recording.path, ", ".join(each.topic_name for each in watched))
+
+        while True:
+            self._pace(
+                self._bag_events(recording) if isinstance(recording, Bag) else self._frame_events()
+            )
+            if not self._settings.loop:
+                break
+            time.sleep(1 / recording.rate / self._settings.speed)
+        for publisher in (self._image, *self._topics.values()):
+            publisher.wait_for_all_acked(Duration(seconds=2))
+
+    def close(self) -> None:
+        """Nothing stays open between frames."""
+
+    def _advertise(self, bag: Bag) -> None:
+        for topic, kind in bag.types.items():
+            try:
+                # Ours replace the recorded clock, log and frames of the same name.
+                if self.resolve_topic_name(topic) not in (
+                    "/clock",
+                    "/rosout",
+                    "/parameter_events",
+                    self._image.topic_name,
+                ):
+                    self._topics[topic] = self.create_publisher(
+                        class_of(kind), topic, LATCHED if topic == "/tf_static" else QUEUE
+                    )
+            except (ImportError, AttributeError, RuntimeError, ValueError) as error:
+                log.warning("%s (%s) is not played: %s", topic, kind, error)
+
+    def _pace(self, events: Iterator[Event]) -> None:
+        origin = None
+        for time_ns, happen in events:
+            due = time_ns / NANOSECONDS / self._settings.speed
+            origin = time.monotonic() - due if origin is None else origin
+            time.sleep(max(origin + due - time.monotonic(), 0))
+            if self._time:
+                self._time.publish(Clock(clock=Time(nanoseconds=time_ns).to_msg()))
+            happen()
+
+    def _frame_events(self) -> Iterator[Event]:
+        start = time.time_ns()
+        for index, frame in enumerate(frames_of(self._recording)):
+            time_ns = start + round(index * NANOSECONDS / self._recording.rate)
+            message = MESSAGES.image(MESSAGES.header(time_ns, frame.frame_id), frame.image, "bgr8")
+            yield time_ns, partial(self._publish_frame, message)
+
+    def _publish_frame(self, message: Any) -> None:
+        if not self._time:
+            message.header.stamp = self.get_clock().now().to_msg()
+        self._image.publish(message)
+
+    def _bag_events(self, bag: Bag) -> Iterator[Event]:
+        next(frames_of(bag))  # raises if the topic holds nothing that decodes
+        for stored in bag.messages({bag.topic, *self._topics}):
+            yield stored.time_ns, partial(self._publish_stored, stored, stored.topic == bag.topic)
+
+    def _publish_stored(self, stored: Stored, is_frame: bool) -> None:
+        if stored.topic in self._topics:
+            self._topics[stored.topic].publish(stored.cdr)
+        if not is_frame or not self._image.get_subscription_count():
+            return
+        if stored.type == RAW:
+            self._image.publish(stored.cdr)
+            return
+        try:
+            message = deserialize_message(stored.cdr, class_of(stored.type))
+            self._image.publish(MESSAGES.image(message.header, image_of(message), "bgr8"))
+        except (VineSegError, RuntimeError) as error:
+            log.warning("Skipped a frame of %s: %s", stored.topic, error)

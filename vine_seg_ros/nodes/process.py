@@ -1,0 +1,79 @@
+"""What every node's process does: start ROS, route the log, and end cleanly."""
+
+import importlib
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from vine_seg_ros.core.errors import VineSegError, needs_extra
+
+
+def run(module: str, name: str) -> None:
+    """Make the node of class `name` and call its `serve`, then its `close`.
+
+    The module is imported here, so that a signal during the imports ends the process quietly too.
+    """
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _leave)
+    try:
+        import rclpy
+        from rclpy.signals import SignalHandlerOptions
+    except ImportError as error:
+        sys.exit(
+            f"error: ROS 2 is not available ({error}); source your ROS installation, or scripts/env"
+        )
+
+    # rclpy's own handlers would shut the context down under the worker threads.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    status = 0
+    try:
+        with needs_extra("cpu"):
+            _serve(getattr(importlib.import_module(module), name))
+    except (VineSegError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        status = 1
+    except SystemExit:
+        pass
+    rclpy.try_shutdown()
+    if threading.active_count() > 1:  # a model is still loading; Python would crash tearing it down
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)
+
+
+def _leave(number: int, frame: object) -> None:
+    # Under `ros2 launch`, Ctrl-C arrives twice: from the terminal and from launch.
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, signal.SIG_IGN)
+    raise SystemExit
+
+
+def _serve(make: Callable[[], Any]) -> None:
+    node = make()
+    package = logging.getLogger("vine_seg_ros")
+    package.setLevel(logging.INFO)
+    package.addHandler(_ToRos(node.get_logger()))
+    try:
+        node.serve()
+    finally:
+        node.close()
+        node.destroy_node()
+
+
+class _ToRos(logging.Handler):
+    def __init__(self, logger: Any) -> None:
+        super().__init__()
+        self._logger = logger
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to each line of code that logs.
+        if record.levelno >= logging.ERROR:
+            self._logger.error(self.format(record))
+        elif record.levelno >= logging.WARNING:
+            self._logger.warning(self.format(record))
+        else:
+            self._logger.info(self.format(record))
