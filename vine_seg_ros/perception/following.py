@@ -9,6 +9,7 @@ from vine_seg_ros.core.boxes import box_iou
 
 LEAST_OVERLAP = 0.2
 LEAST_OVERLAP_AFTER_A_PAUSE = 0.7  # the robot may have moved on by a whole vine
+CLEAR_LEAD = 2.0
 MOST_MISSES = 5  # frames in a row
 
 
@@ -42,12 +43,10 @@ class Follower:
         # A box that continues one of the last frame cannot be a missed trunk coming back.
         missed = np.array([each.misses > 0 for each in known], bool)
         overlaps[np.outer(overlaps[:, ~missed].any(1), missed)] = 0
-        mutual = (
-            (overlaps > 0)
-            & (overlaps == overlaps.max(0, initial=0))
-            & (overlaps == overlaps.max(1, initial=0)[:, None])
-        )
-        mutual &= (mutual.sum(0) == 1) & (mutual.sum(1) == 1)[:, None]
+        # Each known trunk claims its best box, and gets it unless a rival's claim comes close.
+        claims = overlaps * (overlaps == overlaps.max(0, initial=0))
+        mutual = claims > CLEAR_LEAD * (claims.sum(1, keepdims=True) - claims)
+        mutual &= mutual.sum(0) == 1
         matches = {row: known[column] for row, column in np.argwhere(mutual).tolist()}
 
         seen = []

@@ -1,5 +1,6 @@
 """ROS 1 and ROS 2 bags, through rosbags."""
 
+import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 from rosbags.highlevel import AnyReader, AnyReaderError
 from rosbags.interfaces import Connection
+from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
@@ -17,6 +19,7 @@ from vine_seg_ros.core.frames import NANOSECONDS, Frame
 from vine_seg_ros.messages.reading import COMPRESSED, RAW, image_of, stamp_of
 from vine_seg_ros.recordings.recording import numbered
 
+log = logging.getLogger(__name__)
 DEPTH_WORDS = ("16uc1", "32fc1", "compresseddepth")
 GREY_WORDS = ("mono", "uc1")
 
@@ -119,10 +122,21 @@ class Bag:
 
     def messages(self, topics: Collection[str]) -> Iterator[Stored]:
         """The messages of these topics in time order, those of ROS 1 converted."""
+        unlike: set[str] = set()
         with self._opened() as reader:
             for connection, time_ns, data in reader.messages(_connections(reader, topics)):
-                cdr = data if reader.is2 else reader.typestore.ros1_to_cdr(data, connection.msgtype)
-                yield Stored(connection.topic, connection.msgtype, time_ns, bytes(cdr))
+                try:
+                    cdr = (
+                        data
+                        if reader.is2
+                        else standard_types().ros1_to_cdr(data, connection.msgtype)
+                    )
+                except (SerdeError, KeyError):
+                    if connection.topic not in unlike:
+                        log.warning("%s is left out: its type differs in ROS 2", connection.topic)
+                    unlike.add(connection.topic)
+                else:
+                    yield Stored(connection.topic, connection.msgtype, time_ns, bytes(cdr))
 
 
 def _connections(reader: AnyReader, topics: Collection[str]) -> list[Connection]:

@@ -114,7 +114,7 @@ def runtimes_for(wanted: str) -> Iterator[str]:
         return
     for runtime in RUNTIMES:
         # Importing these costs seconds and memory, for nothing where there is no GPU.
-        if runtime in ("onnxruntime-cuda", "torch") and not _has_gpu():
+        if runtime in ("onnxruntime-cuda", "torch") and not has_gpu():
             continue
         if runtime != "openvino" or platform.machine() == "x86_64":
             yield runtime
@@ -128,7 +128,8 @@ def _precisions(runtime: str, wanted: str) -> list[str]:
     return [each for each in BACKENDS[runtime].precisions if each != "int8" or int8_pays]
 
 
-def _has_gpu() -> bool:
+def has_gpu() -> bool:
+    """Whether NVIDIA's driver finds one."""
     try:
         return bool(ctypes.CDLL("libcuda.so.1").cuInit(0) == 0)
     except OSError:

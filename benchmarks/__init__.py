@@ -1,0 +1,1 @@
+"""Run by scripts/benchmark; docs/benchmarks.md has the methods and the results."""

@@ -1,0 +1,18 @@
+"""Times the pipeline (cpu, gpu), the node and the command. By default: cpu, node and video."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from benchmarks.measures import OUT
+
+MODULES = {"cpu": "frame", "gpu": "frame", "node": "node", "video": "video"}
+
+parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
+parser.add_argument("part", nargs="?", choices=MODULES)
+parser.add_argument("--video", type=Path, help="time this recording, not a rendered one")
+arguments = parser.parse_args()
+OUT.mkdir(parents=True, exist_ok=True)
+for part in [arguments.part] if arguments.part else ["cpu", "node", "video"]:
+    run = getattr(importlib.import_module(f"benchmarks.{MODULES[part]}"), part)
+    run(arguments.video) if part == "video" else run()

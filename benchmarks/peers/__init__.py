@@ -1,0 +1,7 @@
+"""Code for the peers' environment, where Ultralytics is. Importing it keeps that offline."""
+
+import os
+import sys
+
+os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=sys.prefix)
+sys.modules["openvino_telemetry"] = None  # OpenVINO and NNCF then fall back to a silent stub

@@ -1,0 +1,56 @@
+# Every parameter at its default. [""] is an empty list.
+/**/trunk_segmenter:
+  ros__parameters:
+    # Which trunks get a mask. (all, nearest, on_demand, none)
+    segment: "all"
+
+    # Take CompressedImage from `image/compressed`.
+    compressed: false
+
+    # Names of cameras that share the model; each gets its own topics. Fixed at start.
+    cameras: [""]
+
+    # The most overlays a second. (0.1 to 1000)
+    overlay_rate: 5.0
+
+    # The overlay's greatest width in pixels. (64 to 16384)
+    overlay_width: 640
+
+    # Configure and activate at start; turn it off under a lifecycle manager. Fixed at start.
+    autostart: true
+
+    # The lowest score that is kept; below 0, the model's own threshold. (-1 to 1)
+    confidence: -1.0
+
+    # Of two boxes with a greater IoU, the weaker is dropped. (0 to 1)
+    overlap: 0.5
+
+    # The most boxes in a frame. (1 to 1000)
+    max_detections: 100
+
+    # The names of the classes to keep; by default all.
+    classes: [""]
+
+    # The back end; `auto` takes the first of the others that works. (auto, tensorrt, onnxruntime-
+    # cuda, torch, openvino, onnxruntime)
+    runtime: "auto"
+
+    # `auto` is FP16 on a GPU, and INT8 on a CPU that has instructions for it. (auto, fp32, fp16,
+    # int8)
+    precision: "auto"
+
+    # CPU threads for inference; 0 is one for each core, up to 4. (0 to 256)
+    threads: 0
+
+    # The folder for TensorRT engines; by default `~/.cache/vine_seg_ros`.
+    engine_cache: ""
+
+    # A model folder; by default the shipped one.
+    model: ""
+
+    # Your own YOLO `.onnx` or `.engine`, in place of the model's detector.
+    detector: ""
+
+    # The output layout of `detector`, where its shape does not tell. (auto, yolov5, yolov8,
+    # end2end)
+    layout: "auto"

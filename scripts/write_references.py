@@ -1,0 +1,62 @@
+"""Writes the parameter file and the docs' tables of settings from the settings' declarations."""
+
+import json
+import re
+import textwrap
+from pathlib import Path
+
+from vine_seg_ros.nodes.settings import NodeSettings
+from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
+from vine_seg_ros.training.settings import TrainSettings
+from vine_seg_ros.workflows.settings import PlaySettings, RenderSettings
+
+ROOT = Path(__file__).parents[1]
+NODE = (NodeSettings, DetectionSettings, ModelSettings)
+GROUPS = {group.__name__: group for group in (*NODE, TrainSettings, PlaySettings, RenderSettings)}
+TABLE = re.compile(r"(<!-- (flags|parameters): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def parameter_file():
+    lines = [
+        '# Every parameter at its default. [""] is an empty list.',
+        "/**/trunk_segmenter:",
+        "  ros__parameters:",
+    ]
+    for each in (declared for group in NODE for declared in group.declared()):
+        notes = [
+            each.help,
+            f"({each.allowed})" * bool(each.allowed),
+            "Fixed at start." * each.fixed,
+        ]
+        lines += textwrap.wrap(
+            " ".join(filter(None, notes)), 100, initial_indent="    # ", subsequent_indent="    # "
+        )
+        lines += [
+            f"    {each.name}: {json.dumps([''] if each.default == () else each.default)}",
+            "",
+        ]
+    return "\n".join(lines)
+
+
+def table(match):
+    start, kind, groups, end = match.groups()
+    rows = [f"| {kind[:-1]} | default | allowed | meaning |", "| --- | --- | --- | --- |"]
+    for each in (declared for group in groups.split() for declared in GROUPS[group].declared()):
+        name = "--" + each.name.replace("_", "-") if kind == "flags" else each.name
+        default = "" if each.default in ("", ()) else f"`{json.dumps(each.default).strip(chr(34))}`"
+        rows.append(
+            f"| `{name}` | {default} | {each.allowed} | "
+            f"{each.help}{' Fixed at start.' * each.fixed} |"
+        )
+    return start + "\n".join(rows) + "\n" + end
+
+
+def references():
+    """Each file's path and the text that it should have."""
+    pages = {path: TABLE.sub(table, path.read_text()) for path in (ROOT / "docs").glob("*.md")}
+    return {ROOT / "config" / "trunk_segmenter.yaml": parameter_file(), **pages}
+
+
+if __name__ == "__main__":
+    for path, text in references().items():
+        path.write_text(text)

@@ -1,0 +1,129 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from support.command import instances, vine_seg
+
+from vine_seg_ros.core.images import write_image
+from vine_seg_ros.labels import rle
+
+
+@pytest.fixture(scope="module")
+def stills(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stills")
+    vine_seg("render", folder, "--stills", "--frames", 3, "--seed", 9)
+    return folder
+
+
+def scores(*paths):
+    return json.loads(vine_seg("evaluate", *paths, "--json"))
+
+
+def test_segment_writes_the_pipelines_masks(pipeline, view, tmp_path):
+    write_image(tmp_path / "in" / "row 1" / "é.png", view.image)
+    vine_seg("segment", tmp_path / "in", "--out", tmp_path / "out")
+    written, expected = instances(tmp_path / "out"), pipeline(view.image)
+    assert written["images"][0]["file_name"] == "row 1/é.png"
+    assert [each["score"] for each in written["annotations"]] == pytest.approx(
+        expected.scores, abs=1e-4
+    )
+    labels = sum(rle.decode(each["segmentation"]) * each["id"] for each in written["annotations"])
+    assert (labels == expected.label_image()).all()
+
+
+def test_segment_keeps_a_bags_stamps_and_inputs_of_one_name_apart(row_bag, tmp_path):
+    vine_seg("segment", row_bag, row_bag, "--out", tmp_path, "--video")
+    images = instances(tmp_path)["images"]
+    assert len({each["file_name"] for each in images}) == 16
+    assert images[3]["stamp_ns"] - images[0]["stamp_ns"] == 200_000_000
+    assert cv2.VideoCapture(str(tmp_path / "overlay.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 16
+
+
+def test_given_boxes_are_segmented_and_scored(stills, tmp_path):
+    vine_seg("segment", stills / "images", "--boxes", stills, "--out", tmp_path)
+    result = scores(tmp_path, stills)
+    assert result["box_ap50_95"] == pytest.approx(1)
+    assert 0.4 < result["mask_iou"] < 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        (["--confidence", "2"], "from -1 to 1"),
+        (["--runtime", "npu"], "one of auto"),
+        (["--model", "."], "no manifest"),
+        (["bad.jpg"], "bad.jpg"),
+        (["absent"], "does not exist"),
+    ],
+)
+def test_a_failed_run_says_why_and_keeps_the_last_result(view, tmp_path, flags, reason):
+    write_image(tmp_path / "good.jpg", view.image)
+    (tmp_path / "bad.jpg").write_text("nonsense")
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "instances.json").write_text('"last"')
+    assert reason in vine_seg(
+        "segment", "good.jpg", *flags, "--out", "out", "--video", fails=True, cwd=tmp_path
+    )
+    assert instances(tmp_path / "out") == "last"
+    assert len(list((tmp_path / "out").iterdir())) == 1
+
+
+def test_render_does_not_write_over_anything(stills):
+    assert "not empty" in vine_seg("render", stills, fails=True)
+
+
+def test_evaluate_counts_misses_and_false_boxes_in_any_format(tmp_path):
+    for name in ("a", "b"):
+        write_image(tmp_path / "true" / f"{name}.jpg", np.zeros((100, 100, 3), np.uint8))
+        (tmp_path / "true" / f"{name}.txt").write_text("0 0.5 0.5 0.2 0.2")
+    (tmp_path / "yolo").mkdir()
+    (tmp_path / "yolo" / "a.txt").write_text("0 0.1 0.1 0.1 0.1 0.9\n0 0.5 0.5 0.2 0.2 0.8")
+    boxes = (([5, 5, 10, 10], 0.9), ([40, 40, 20, 20], 0.8))
+    coco = {
+        "images": [{"id": 1, "file_name": "photos/a.jpg", "height": 100, "width": 100}],
+        "categories": [{"id": 3, "name": "Trunk"}],
+        "annotations": [
+            {"image_id": 1, "category_id": 3, "bbox": box, "score": score} for box, score in boxes
+        ],
+    }
+    (tmp_path / "coco.json").write_text(json.dumps(coco))
+    for predicted in ("yolo", "coco.json"):  # precision 1/2, up to a recall of 1/2
+        assert scores(tmp_path / predicted, tmp_path / "true")["box_ap50"] == pytest.approx(
+            0.5 * 51 / 101
+        )
+
+
+def test_evaluate_takes_a_bare_list_of_results(stills, tmp_path):
+    (tmp_path / "results.json").write_text(json.dumps(instances(stills)["annotations"]))
+    result = scores(tmp_path / "results.json", stills)
+    assert (result["mask_ap50_95"], result["mask_iou"]) == pytest.approx((1, 1))
+
+
+def test_the_shipped_detector_on_real_photos_in_both_precisions(data, tmp_path):
+    ap50 = {}
+    for precision in ("fp32", "auto"):
+        vine_seg(
+            "segment",
+            data / "trunk_boxes/images/val",
+            "--out",
+            tmp_path,
+            "--confidence",
+            0.01,
+            "--precision",
+            precision,
+        )
+        result = scores(tmp_path, data / "trunk_boxes")
+        assert (result["images"], result["true_objects"]) == (51, 116)
+        ap50[precision] = result["box_ap50"]
+    assert ap50["fp32"] >= 0.72
+    assert ap50["auto"] >= ap50["fp32"] - 0.01
+
+
+def test_doctor_builds_checks_and_times(fake_gpu):
+    report = vine_seg("doctor", "--engine-cache", fake_gpu.cache)
+    assert "ms a frame: tensorrt fp16" in report
+    assert "These settings run on tensorrt" in report
+    assert len(list(fake_gpu.cache.glob("*.engine"))) == 2
+    fake_gpu.set(FAKE_GPU="")
+    assert "no runtime" in vine_seg("doctor", "--runtime", "tensorrt", fails=True)

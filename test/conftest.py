@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support.exports import exports  # noqa: F401
+from support.gpu import fake_gpu  # noqa: F401
+
+from vine_seg_ros import Pipeline
+from vine_seg_ros.simulation.renderer import render
+from vine_seg_ros.simulation.viewpoints import robot_camera
+from vine_seg_ros.simulation.vineyard import Vineyard
+from vine_seg_ros.workflows.render_row import render_row
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# Also under a bare `pytest` or `colcon test`, ROS stays on this machine.
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_DOMAIN_ID"] = str(60 + os.getpid() % 40)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The real photos and labels, which are not part of the repository."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        assert not os.environ.get("CI"), f"CI must have {folder}"
+        pytest.skip(f"{folder} is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pipeline():
+    return Pipeline.load()
+
+
+@pytest.fixture(scope="session")
+def view():
+    """A rendered frame with its truth, from a vineyard that no model was trained on."""
+    return render(Vineyard(1), robot_camera((480, 640), 0.4))
+
+
+@pytest.fixture(scope="session")
+def row_bag(tmp_path_factory):
+    path = tmp_path_factory.mktemp("bags") / "row"
+    render_row(path, 8, (240, 320), seed=1)
+    return path

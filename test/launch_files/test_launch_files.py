@@ -1,0 +1,88 @@
+"""One parent includes segment.launch.py twice and replay.launch.py once, as a robot's would."""
+
+import json
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+import pytest
+
+launch_testing = pytest.importorskip("launch_testing")
+
+from ament_index_python import get_package_share_directory
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, LogInfo
+from launch.substitutions import LaunchConfiguration
+from launch_testing.actions import ReadyToTest
+from launch_testing.asserts import assertExitCodes
+from sensor_msgs.msg import CompressedImage, Image
+from support.robot import Robot, exchange, frame, until
+from vision_msgs.msg import Detection2DArray
+
+from launch import LaunchDescription
+from vine_seg_ros.nodes.ros import MESSAGES
+from vine_seg_ros.simulation.workload import workload
+from vine_seg_ros.workflows.render_row import render_row
+
+
+def include(name, **arguments):
+    path = Path(get_package_share_directory("vine_seg_ros"), "launch", f"{name}.launch.py")
+    return IncludeLaunchDescription(str(path), launch_arguments=arguments.items())
+
+
+@pytest.mark.launch_test
+def generate_test_description():
+    scratch = tempfile.TemporaryDirectory()
+    bag, parameters = Path(scratch.name, "row"), Path(scratch.name, "parameters.yaml")
+    render_row(bag, 5, (240, 320), seed=1)
+    parameters.write_text(
+        json.dumps({"/**": {"ros__parameters": {"max_detections": 1, "compressed": True}}})
+    )
+    actions = [
+        include("replay", namespace="replay", bag=str(bag), loop="true"),
+        include("segment", namespace="left", image="/left_camera"),
+        include("segment", namespace="right", image="/right_camera", params_file=str(parameters)),
+        DeclareLaunchArgument("rviz", default_value="the parent's default"),
+        LogInfo(msg=LaunchConfiguration("rviz")),
+        ReadyToTest(),
+    ]
+    return LaunchDescription(actions), {"scratch": scratch}
+
+
+class TestRunning(unittest.TestCase):
+    def test_each_include_has_its_own_camera_and_parameters(self):
+        image, _ = workload((480, 640), 1)
+        with Robot() as robot:
+            left, right = (
+                robot.listen(f"/{side}/trunk_segmenter/detections", Detection2DArray)
+                for side in ("left", "right")
+            )
+            assert len(exchange(robot.camera("/left_camera"), frame(image, 1), left).detections) > 1
+            jpeg = MESSAGES.jpeg(MESSAGES.header(2, "right"), image)
+            assert (
+                len(
+                    exchange(
+                        robot.camera("/right_camera/compressed", CompressedImage), jpeg, right
+                    ).detections
+                )
+                == 1
+            )
+            assert (len(left), len(right)) == (1, 1)
+
+    def test_a_replayed_bag_gives_masks_with_its_stamps(self):
+        with Robot() as robot:
+            masks = robot.listen("/replay/trunk_segmenter/mask", Image)
+            until(lambda: len(masks) > 5)  # more than once round
+            assert all(mask.header.stamp.sec == 1_700_000_000 < time.time() for mask in masks)
+            assert any(masks[-1].data)
+
+    def test_our_defaults_stay_out_of_the_parent(self, launch_service):
+        assert launch_service.context.launch_configurations["rviz"] == "the parent's default"
+
+
+@launch_testing.post_shutdown_test()
+class TestEnded(unittest.TestCase):
+    def test_every_process_ends_cleanly(self, proc_info, scratch):
+        scratch.cleanup()
+        assert len(proc_info.process_names()) == 4
+        assertExitCodes(proc_info)

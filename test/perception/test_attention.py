@@ -1,0 +1,114 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from vine_seg_ros import VineSegError
+from vine_seg_ros.core.instances import Instances
+from vine_seg_ros.perception.attention import Attention
+
+FRAME_NS = 33_000_000
+
+
+class Scene:
+    """Stands in for the pipeline with scripted trunks, each given as its left edge and its base."""
+
+    def __init__(self, mode="on_demand"):
+        self.attention, self.mode, self.now = Attention(), mode, 10**9
+
+    def show(self, *trunks, after=FRAME_NS, shape=(480, 640)):
+        """The target's left edge, if any."""
+        self.now += after
+        boxes = np.array([(x, 100, x + 30, base) for x, base in trunks], np.float32).reshape(-1, 4)
+        self.found, target = self.attention.look(
+            self, Instances.of_boxes(shape, boxes), self.now, self.mode
+        )
+        return None if target is None else trunks[target][0]
+
+    def detect(self, image):
+        return image
+
+    def segment(self, image, found, only=None):
+        return replace(
+            found,
+            patches=tuple(
+                True if only is None or index in only else None for index in range(len(found))
+            ),
+        )
+
+    @property
+    def segmented(self):
+        return [
+            int(box[0])
+            for box, patch in zip(self.found.boxes, self.found.patches, strict=True)
+            if patch
+        ]
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [("all", [0, 100, 200]), ("nearest", [0, 100]), ("on_demand", [0]), ("none", [])],
+)
+def test_the_mode_decides_which_trunks_get_masks(mode, expected):
+    scene, trunks = Scene(mode), [(0, 300), (100, 400), (200, 350)]
+    scene.show(*trunks)
+    scene.attention.select(10, 200)
+    assert scene.show(*trunks) == 0
+    assert scene.segmented == expected
+
+
+def test_the_nearest_trunk_does_not_flicker():
+    scene = Scene("nearest")
+    for base, expected in ((390, [0]), (405, [0]), (395, [0]), (420, [100]), (395, [100])):
+        scene.show((0, 400), (100, base))
+        assert scene.segmented == expected
+
+
+def test_a_selection_in_an_older_frame_follows_its_trunk_to_the_present():
+    scene = Scene()
+    scene.show((300, 400), (400, 400))
+    clicked = scene.now
+    for step in range(1, 10):
+        scene.show((400 - 10 * step, 400), (300 - 10 * step, 400))
+    scene.attention.select(315, 200, clicked)
+    assert scene.show((300, 400), (200, 400)) == 200
+
+
+def test_a_missed_target_is_empty_then_returns_and_a_lost_one_stays_lost():
+    scene = Scene()
+    scene.show((100, 400))
+    scene.attention.select(110, 200)
+    assert (scene.show(), scene.attention.target_state) == (None, "missed")
+    assert scene.show((102, 400)) == 102
+    for _ in range(6):
+        scene.show()
+    assert (scene.show((102, 400)), scene.attention.target_state) == (None, "lost")
+
+
+@pytest.mark.parametrize("speed", [5, 15])
+def test_a_neighbour_that_slides_into_a_missed_targets_place_is_not_taken(speed):
+    scene = Scene()
+    scene.show((100, 400), (125, 400))
+    scene.attention.select(105, 200)
+    assert [scene.show((125 - speed * step, 400)) for step in range(1, 6)] == [None] * 5
+
+
+@pytest.mark.parametrize("change", [{"after": -1}, {"shape": (720, 1280)}, {"after": 3 * 10**9}])
+def test_after_a_jump_back_a_new_size_or_a_pause_a_similar_box_is_not_the_target(change):
+    scene = Scene()
+    scene.show((100, 400))
+    scene.attention.select(110, 200)
+    assert scene.show((110, 400), **change) is None
+
+
+@pytest.mark.parametrize(
+    ("selection", "reason"),
+    [((500, 200), "no trunk"), ((np.nan, 0), "no trunk"), ((110, 200, 5), "stamp")],
+)
+def test_a_selection_of_nothing_drops_the_old_target(selection, reason):
+    scene = Scene()
+    scene.show((100, 400))
+    scene.attention.select(110, 200)
+    with pytest.raises(VineSegError, match=reason):
+        scene.attention.select(*selection)
+    assert scene.show((100, 400)) is None

@@ -1,0 +1,130 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vine_seg_ros import Pipeline, VineSegError
+from vine_seg_ros.core.boxes import box_iou
+from vine_seg_ros.core.images import find_files, read_image
+from vine_seg_ros.perception.segmenter import segment_boxes, settle
+from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
+
+
+def iou(first, second):
+    return (first & second).sum() / (first | second).sum()
+
+
+def tallest(found, count):
+    return np.argsort(found.boxes[:, 1] - found.boxes[:, 3])[:count]
+
+
+def test_the_near_trunks_of_a_rendered_row_get_their_masks(pipeline, view):
+    found = pipeline(view.image)
+    for index in tallest(view.trunks, 3):
+        match = box_iou(view.trunks.boxes, found.boxes)[index].argmax()
+        assert iou(found.mask(match), view.trunks.mask(index)) > 0.5
+    assert (np.diff(found.scores) <= 0).all()
+
+
+def test_real_robot_photos_get_upright_masks(pipeline, data):
+    results = [
+        pipeline(read_image(path)) for path in find_files(data / "unlabelled" / "robot_rows")
+    ]
+    assert np.mean([each.label_image().any() for each in results]) > 0.6
+    sizes = np.concatenate([each.boxes[:, 2:] - each.boxes[:, :2] for each in results])
+    assert np.median(sizes[:, 1] / sizes[:, 0]) > 2
+
+
+def test_the_halves_make_the_whole_and_masks_stay_in_their_boxes(pipeline, view):
+    whole = pipeline(view.image)
+    labels = pipeline.segment(view.image, pipeline.detect(view.image).boxes.tolist()).label_image()
+    assert (labels == whole.label_image()).all()
+    for number, (x1, y1, x2, y2) in enumerate(whole.bounds, 1):
+        assert (labels[y1:y2, x1:x2] == number).sum() == (labels == number).sum()
+
+
+def test_a_trunk_at_the_frames_edge_keeps_its_mask(pipeline, view):
+    index = tallest(view.trunks, 1)[0]
+    left = int(view.trunks.boxes[index, 0])
+    found = pipeline.segment(view.image[:, left:], view.trunks.boxes[index] - (left, 0, left, 0))
+    assert iou(found.mask(0), view.trunks.mask(index)[:, left:]) > 0.6
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3000), (721, 333), (480, 640)])
+def test_a_blank_frame_of_any_shape_gives_an_empty_result(pipeline, shape):
+    found = pipeline(np.full((*shape, 3), 90, np.uint8))
+    assert (len(found), found.boxes.shape, found.label_image().shape) == (0, (0, 4), shape)
+
+
+def test_boxes_that_are_empty_or_outside_give_empty_masks(pipeline, view):
+    found = pipeline.segment(view.image, [[5, 5, 5, 5], [-90, -90, -9, -9], [700, 0, 800, 90]])
+    assert len(found) == 3
+    assert not found.label_image().any()
+
+
+@pytest.mark.parametrize(
+    "image", [None, np.zeros((9, 9), np.uint8), np.zeros((9, 9, 3)), np.zeros((0, 9, 3), np.uint8)]
+)
+def test_what_is_no_bgr_image_is_refused(pipeline, image):
+    with pytest.raises(VineSegError, match="the image"):
+        pipeline(image)
+
+
+@pytest.mark.parametrize(
+    "boxes", [[[1, 2, 3]], [[9, 0, 1, 5]], [[0, 0, np.nan, 5]], [[0, 0, 5, 5]] * 1001]
+)
+def test_bad_boxes_are_refused(pipeline, view, boxes):
+    with pytest.raises(VineSegError, match="boxes"):
+        pipeline.segment(view.image, boxes)
+
+
+def test_settings_thin_out_the_boxes(pipeline, view):
+    everything = pipeline.detect(view.image)
+    picky = Pipeline(ModelSettings(), DetectionSettings(confidence=float(everything.scores[2])))
+    assert len(picky.detect(view.image)) == (everything.scores >= everything.scores[2]).sum()
+    picky.detection = DetectionSettings(max_detections=2)
+    assert len(picky.detect(view.image)) == 2
+    with pytest.raises(VineSegError, match="no class 'post', only trunk"):
+        Pipeline(ModelSettings(), DetectionSettings(classes=("post",)))
+
+
+def test_a_network_that_turns_to_nan_raises(pipeline, view):
+    broken = replace(pipeline.segmenter, network=lambda crops: np.full((1, 1, 32, 32), np.nan))
+    with pytest.raises(VineSegError, match="not finite"):
+        segment_boxes(broken, view.image, view.trunks.boxes[:1])
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 6))
+def test_a_contested_pixel_goes_to_the_most_probable_trunk(seed, count):
+    rng = np.random.default_rng(seed)
+    corners = rng.integers(0, 10, (count, 2))
+    bounds = np.hstack([corners, corners + rng.integers(0, 10, (count, 2))])
+    logits = [rng.integers(-1, 4, (y2 - y1, x2 - x1)) for x1, y1, x2, y2 in bounds]
+    full, owners = np.zeros((count + 1, 20, 20)), np.zeros((20, 20), int)
+    for number, ((x1, y1, x2, y2), mask) in enumerate(
+        zip(bounds, settle(logits, bounds), strict=True), 1
+    ):
+        full[number, y1:y2, x1:x2] = logits[number - 1]
+        owners[y1:y2, x1:x2] += mask * number
+    assert (owners == full.argmax(0)).all()
+
+
+def test_segmenting_needs_no_torch_or_ros_and_stores_nothing(tmp_path):
+    code = "import sys, vine_seg_ros; vine_seg_ros.Pipeline.load(); print(*sys.modules)"
+    # OpenVINO's telemetry keeps quiet where it sees CI.
+    done = subprocess.run(
+        ["env", "-u", "CI", "-u", "XDG_CACHE_HOME", f"HOME={tmp_path}", sys.executable, "-c", code],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert not {"torch", "rclpy", "openvino_telemetry"} & set(done.stdout.split())
+    assert not [
+        path
+        for path in tmp_path.rglob("*")
+        if path.suffix not in (".engine", ".lock") and path.is_file()
+    ]
