@@ -69,3 +69,14 @@ def test_crops_come_with_their_masks_and_scenes(tmp_path, index, white):
     (tmp_path / "index.csv").write_bytes(index.encode())
     (crop,) = read_labels(tmp_path).images
     assert (crop.group, rle.decode(crop.objects[0].mask).sum()) == ("stones", 100)
+
+
+@pytest.mark.parametrize("entry", ["images/june", "[../images/june]", "june.txt"])
+def test_the_yamls_validation_images_are_known_under_any_name(yolo, entry):
+    for kind in ("images", "labels"):
+        (yolo / kind / "val").rename(yolo / kind / "june")
+    (yolo / "june.txt").write_text("./images/june/a.jpg\n")
+    (yolo / "data.yaml").rename(yolo / "vines.yml").write_text(f"val: {entry}\nnames: [a, b]")
+    labels = read_labels(yolo / "vines.yml")
+    assert [image.group for image in labels.images] == ["val", "train"]
+    assert labels.categories == {0: "a", 1: "b"}

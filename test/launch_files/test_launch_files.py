@@ -1,6 +1,7 @@
-"""One parent includes segment.launch.py twice and replay.launch.py once, as a robot's would."""
+"""One parent includes every launch file, segment.launch.py twice, as a robot's would."""
 
 import json
+import os
 import tempfile
 import time
 import unittest
@@ -11,7 +12,7 @@ import pytest
 launch_testing = pytest.importorskip("launch_testing")
 
 from ament_index_python import get_package_share_directory
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, LogInfo
+from launch.actions import DeclareLaunchArgument, GroupAction, IncludeLaunchDescription, LogInfo
 from launch.substitutions import LaunchConfiguration
 from launch_testing.actions import ReadyToTest
 from launch_testing.asserts import assertExitCodes
@@ -30,6 +31,22 @@ def include(name, **arguments):
     return IncludeLaunchDescription(str(path), launch_arguments=arguments.items())
 
 
+def install_stand_ins(prefix):
+    """For the camera driver and RViz, which need hardware and a screen."""
+    files = {
+        "share/ament_index/resource_index/packages/realsense2_camera": "",
+        "share/ament_index/resource_index/packages/rviz2": "",
+        "share/realsense2_camera/launch/rs_launch.py": "from launch import LaunchDescription\n"
+        "generate_launch_description = LaunchDescription",
+        "lib/rviz2/rviz2": '#!/bin/sh\ntest -f "$2" && echo "rviz2 $*"',
+    }
+    for name, text in files.items():
+        (prefix / name).parent.mkdir(parents=True, exist_ok=True)
+        (prefix / name).write_text(text)
+        (prefix / name).chmod(0o755)
+    os.environ["AMENT_PREFIX_PATH"] = f"{prefix}:{os.environ['AMENT_PREFIX_PATH']}"
+
+
 @pytest.mark.launch_test
 def generate_test_description():
     scratch = tempfile.TemporaryDirectory()
@@ -38,7 +55,9 @@ def generate_test_description():
     parameters.write_text(
         json.dumps({"/**": {"ros__parameters": {"max_detections": 1, "compressed": True}}})
     )
+    install_stand_ins(Path(scratch.name))
     actions = [
+        GroupAction([include("realsense", namespace="realsense", rviz="true")]),
         include("replay", namespace="replay", bag=str(bag), loop="true"),
         include("segment", namespace="left", image="/left_camera"),
         include("segment", namespace="right", image="/right_camera", params_file=str(parameters)),
@@ -76,6 +95,13 @@ class TestRunning(unittest.TestCase):
             assert all(mask.header.stamp.sec == 1_700_000_000 < time.time() for mask in masks)
             assert any(masks[-1].data)
 
+    def test_the_realsense_example_hears_the_drivers_topic_and_opens_rviz(self, proc_output):
+        proc_output.assertWaitFor("trunks.rviz --ros-args -r __ns:=/realsense", stream="stdout")
+        with Robot() as robot:
+            masks = robot.listen("/realsense/trunk_segmenter/mask", Image)
+            camera = robot.camera("/camera/camera/color/image_raw")
+            assert any(exchange(camera, frame(workload((480, 640), 1)[0], 1), masks).data)
+
     def test_our_defaults_stay_out_of_the_parent(self, launch_service):
         assert launch_service.context.launch_configurations["rviz"] == "the parent's default"
 
@@ -84,5 +110,5 @@ class TestRunning(unittest.TestCase):
 class TestEnded(unittest.TestCase):
     def test_every_process_ends_cleanly(self, proc_info, scratch):
         scratch.cleanup()
-        assert len(proc_info.process_names()) == 4
+        assert len(proc_info.process_names()) == 6
         assertExitCodes(proc_info)

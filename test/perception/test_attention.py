@@ -32,7 +32,8 @@ class Scene:
         return replace(
             found,
             patches=tuple(
-                True if only is None or index in only else None for index in range(len(found))
+                np.ones((400, 30), bool) if only is None or index in only else None
+                for index in range(len(found))
             ),
         )
 
@@ -41,7 +42,7 @@ class Scene:
         return [
             int(box[0])
             for box, patch in zip(self.found.boxes, self.found.patches, strict=True)
-            if patch
+            if patch is not None
         ]
 
 

@@ -35,7 +35,9 @@ def read_coco(path: Path, like: LabelSet | None = None) -> LabelSet:
             images, categories, annotations = like.images, like.categories, document
         else:
             images = tuple(_image(path, entry) for entry in document["images"])
-            categories = {int(entry["id"]): str(entry["name"]) for entry in document["categories"]}
+            categories = {
+                int(entry["id"]): entry["name"].strip() for entry in document["categories"]
+            }
             annotations = list(document["annotations"])
         shapes = {image.id: image.shape for image in images}
         if len(shapes) < len(images):

@@ -35,7 +35,7 @@ def read_crops(folder: Path) -> LabelSet:
 
 def _scenes(path: Path) -> dict[str, str]:
     """Each crop's scene. The header is the first row with both columns, under any separator."""
-    lines = path.read_text("utf-8-sig", errors="replace").splitlines()
+    lines = path.read_text("utf-8-sig", errors="replace").splitlines(keepends=True)
     for delimiter in ",;\t|":
         rows = (
             [cell.strip() for cell in row]

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
@@ -33,7 +35,8 @@ def read_yolo(folder: Path, like: LabelSet | None = None) -> LabelSet:
     if not texts:
         raise VineSegError(f"{folder} holds no labels: no COCO .json, YOLO .txt or masks folder")
     if paths := find_files(pictures):
-        images = [_labelled(path, pictures, texts) for path in paths]
+        held = _held_out(folder)
+        images = [_labelled(path, pictures, texts, held) for path in paths]
         if texts and not any(image.objects for image in images):
             raise VineSegError(f"{next(iter(texts.values()))} has no image of the same name")
     elif like is not None:
@@ -56,11 +59,15 @@ def _twin(path: Path, old: str, new: str) -> Path:
     return path
 
 
-def _labelled(path: Path, root: Path, texts: dict[str, Path]) -> LabelledImage:
+def _labelled(
+    path: Path, root: Path, texts: dict[str, Path], held: dict[Path, str]
+) -> LabelledImage:
     shape = read_image(path).shape[:2]
     text = texts.pop(_twin(path, "images", "labels").with_suffix("").as_posix().casefold(), None)
     name = path.relative_to(root)
-    split = next((part.lower() for part in name.parts if part.lower() in SPLITS), "")
+    declared = (held[each] for each in (path, *path.parents) if each in held)
+    named = (part.lower() for part in name.parts if part.lower() in SPLITS)
+    split = next(chain(declared, named), "")
     return LabelledImage(name.as_posix(), shape, _objects(text, shape) if text else (), path, split)
 
 
@@ -76,19 +83,42 @@ def _without_pictures(folder: Path, texts: list[Path], like: LabelSet) -> Iterat
             yield replace(image, objects=found)
 
 
+def _data_set(folder: Path) -> dict[str, Any]:
+    """The folder's data set YAML, whatever its name; empty if there is none."""
+    for path in sorted(folder.glob("*.y*ml")):
+        try:
+            content = yaml.safe_load(path.read_bytes())
+            if isinstance(content, dict) and "names" in content:
+                names = content["names"]
+                pairs = names.items() if isinstance(names, dict) else enumerate(names)
+                return {**content, "names": {int(number): str(name) for number, name in pairs}}
+        except (yaml.YAMLError, TypeError, ValueError) as error:
+            raise VineSegError(f"{path} cannot be read: {' '.join(str(error).split())}") from error
+    return {}
+
+
 def _class_names(folder: Path) -> dict[int, str]:
-    """From the nearest classes.txt or data set YAML, at most two folders up."""
-    for place in (folder, _twin(folder, "images", "labels"), *list(folder.parents)[:2]):
+    """From the nearest classes.txt or data set YAML, up to the folder that holds `labels`."""
+    labels = _twin(folder, "images", "labels")
+    depth = 2 if "labels" in labels.parts[-2:] else 0
+    for place in (folder, labels, *list(folder.parents)[:depth]):
         if (listing := place / "classes.txt").is_file():
             return dict(enumerate(filter(None, map(str.strip, _text(listing).splitlines()))))
-        for path in sorted(place.glob("data*.y*ml")):
-            try:
-                names = yaml.safe_load(path.read_bytes())["names"]
-                pairs = names.items() if isinstance(names, dict) else enumerate(names)
-                return {int(number): str(name) for number, name in pairs}
-            except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
-                raise VineSegError(f"{path} has no readable `names`: {error}") from error
+        if names := _data_set(place).get("names"):
+            return dict(names)
     return {}
+
+
+def _held_out(root: Path) -> dict[Path, str]:
+    """The folders and images that the YAML keeps for measuring, which must not be trained on."""
+    content, held = _data_set(root), {}
+    for split in ("val", "test"):
+        if content.get(split) and content[split] != content.get("train"):
+            for entry in np.ravel(content[split]).tolist():
+                place = root / str(entry).removeprefix("../")  # as Roboflow writes it
+                listed = _text(place).splitlines() if place.is_file() else [str(place)]
+                held.update({root / line.strip(): split for line in listed if line.strip()})
+    return held
 
 
 def _text(path: Path) -> str:

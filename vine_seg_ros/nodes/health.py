@@ -1,6 +1,7 @@
 """One camera's counts and rates, as a diagnostic status."""
 
 import logging
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,16 +19,21 @@ class Trouble:
 
     count: int = 0
     reason: str = ""
-    _noted: float = -SECONDS_BETWEEN_WARNINGS
-    _logged: float = -SECONDS_BETWEEN_WARNINGS
+    _noted: float = 0.0
+    _logged: dict[str, float] = field(default_factory=dict)
 
     def note(self, reason: str) -> None:
-        """Count it; log a new reason within a second, and a repeated one now and then."""
-        self._noted = time.monotonic()
-        if self._noted - self._logged > (SECONDS_BETWEEN_WARNINGS if reason == self.reason else 0):
-            self._logged = self._noted
+        """Count it, and log it unless the same reason, numbers aside, was logged a moment ago."""
+        now, kind = time.monotonic(), re.sub(r"\d+", "", reason)
+        self._logged = {
+            each: then
+            for each, then in self._logged.items()
+            if now - then < SECONDS_BETWEEN_WARNINGS
+        }
+        if kind not in self._logged:
+            self._logged[kind] = now
             log.warning("%s", reason)
-        self.count, self.reason = self.count + 1, reason
+        self.count, self.reason, self._noted = self.count + 1, reason, now
 
     @property
     def recent(self) -> bool:

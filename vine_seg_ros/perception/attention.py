@@ -79,7 +79,7 @@ class Attention:
             found = pipeline.segment(
                 image, found, [each for each in (target, nearest) if each is not None]
             )
-        self._recent.append(_Seen(stamp_ns, Instances.of_boxes(found.shape, found.boxes), numbers))
+        self._recent.append(_Seen(stamp_ns, found, numbers))
         return found, target
 
     def _choose_nearest(self, found: Instances, numbers: list[int]) -> int | None:
@@ -94,7 +94,11 @@ class Attention:
 
 
 def _instance_at(found: Instances, x: float, y: float) -> int | None:
-    """Of the boxes around a pixel, the one whose middle is closest: a trunk runs down its box."""
-    x1, y1, x2, y2 = found.boxes.T
-    around = np.flatnonzero((x1 <= x) & (x <= x2) & (y1 <= y) & (y <= y2))
-    return int(around[np.abs((x1 + x2)[around] / 2 - x).argmin()]) if len(around) else None
+    """The owner of a pixel; else, of the boxes around it, the one whose middle is closest."""
+    x1, y1, x2, y2 = found.bounds.T
+    around: list[int] = np.flatnonzero((x1 <= x) & (x < x2) & (y1 <= y) & (y < y2)).tolist()
+    for index in around:
+        patch = found.patches[index]
+        if patch is not None and patch[int(y) - y1[index], int(x) - x1[index]]:
+            return index
+    return min(around, key=lambda index: abs(x1[index] + x2[index] - 2 * x), default=None)

@@ -58,7 +58,7 @@ class ModelFolder:
             raise VineSegError(f"{folder} is not a model folder: it has no manifest.json")
         try:
             fields = json.loads(file.read_bytes())
-            if fields["format"] != FORMAT:
+            if int(fields["format"]) != FORMAT:
                 raise VineSegError(
                     f"{file} has format {fields['format']!r}, and this release reads {FORMAT}; "
                     "upgrade vine_seg_ros"
@@ -70,7 +70,7 @@ class ModelFolder:
                 Manifest(
                     tuple(fields["classes"]),
                     int(fields["input_size"]),
-                    fields["confidence"],
+                    float(fields["confidence"]),
                     tuple(fields["int8"]),
                 ),
             )
