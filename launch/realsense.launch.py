@@ -1,6 +1,6 @@
 """An example: a RealSense camera and the node. It takes the arguments of segment.launch.py too."""
 
-from launch.actions import GroupAction, IncludeLaunchDescription
+from launch.actions import GroupAction, IncludeLaunchDescription, ResetLaunchConfigurations
 from launch.substitutions import PathJoinSubstitution
 from launch_ros.substitutions import FindPackageShare
 
@@ -24,4 +24,6 @@ def generate_launch_description():
         PathJoinSubstitution([FindPackageShare("vine_seg_ros"), "launch", "segment.launch.py"]),
         launch_arguments={"image": "/camera/camera/color/image_raw"}.items(),
     )
-    return LaunchDescription([GroupAction([driver], forwarding=False), GroupAction([segment])])
+    return LaunchDescription(
+        [GroupAction([ResetLaunchConfigurations(), driver]), GroupAction([segment])]
+    )
