@@ -33,13 +33,12 @@ def segment(
 ) -> None:
     """Find and segment the trunks in recordings."""
     from vine_seg_ros.labels.formats import read_labels
-    from vine_seg_ros.perception.pipeline import Pipeline
     from vine_seg_ros.recordings.inputs import open_recording
     from vine_seg_ros.workflows import segment as job
 
     recordings = [open_recording(path, topic) for path in inputs]
     given = read_labels(boxes) if boxes else None
-    pipeline = Pipeline(model, detection)
+    pipeline = job.offline_pipeline(model, detection)
     with showing_progress("segmenting") as progress:
         summary = job.segment(
             pipeline, recordings, out, boxes=given, video=video, progress=progress

@@ -7,12 +7,14 @@ import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Boxes, Image
+from vine_seg_ros.core.boxes import box_iou
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.images import MAX_SIDE
 from vine_seg_ros.core.letterbox import Letterbox
 from vine_seg_ros.runtimes.choice import Choice
 from vine_seg_ros.runtimes.model_folder import Manifest
 
+AGREEMENT = 0.7  # the IoU from which a box has a vote
 MOST_CANDIDATES = 3000  # bounds the time that suppression can take
 
 
@@ -31,6 +33,7 @@ class Detector(Protocol):
     choice: Choice
     classes: tuple[str, ...]
     confidence: float  # the default threshold
+    votes: bool  # whether a kept box is averaged with those that agree with it
 
     def propose(self, image: Image, confidence: float) -> Candidates:
         """The boxes with at least this score, in the image's pixels."""
@@ -49,6 +52,8 @@ def infer(choice: Choice, batch: Array) -> Array:
 
 class GridDetector:
     """A model folder's detector. Each cell gives its reach to its box's edges, then scores."""
+
+    votes = True
 
     def __init__(self, choice: Choice, manifest: Manifest) -> None:
         self.choice, self.classes, self.confidence = choice, manifest.classes, manifest.confidence
@@ -75,3 +80,12 @@ def keep_best(candidates: Candidates, wanted: Array, overlap: float) -> Array:
         rectangles, candidates.scores[usable].tolist(), 0, overlap, top_k=MOST_CANDIDATES
     )
     return usable[np.asarray(kept, np.int64).ravel()]
+
+
+def voted(candidates: Candidates, kept: Array) -> Boxes:
+    """The kept boxes, each averaged with its class's near-duplicates: closer, and steadier."""
+    agree = box_iou(candidates.boxes[kept], candidates.boxes) > AGREEMENT
+    agree &= candidates.labels[kept, None] == candidates.labels
+    weights = agree * np.maximum(candidates.scores, 1e-6) ** 2
+    boxes: Boxes = np.einsum("kn,nc->kc", weights / weights.sum(1, keepdims=True), candidates.boxes)
+    return boxes

@@ -13,7 +13,7 @@ from vine_seg_ros.core.arrays import Boxes, Image, Shape
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.images import check_size
 from vine_seg_ros.core.instances import Instances
-from vine_seg_ros.perception.detector import Detector, GridDetector, keep_best
+from vine_seg_ros.perception.detector import Detector, GridDetector, keep_best, voted
 from vine_seg_ros.perception.segmenter import segment_boxes
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.perception.yolo import load_yolo
@@ -26,7 +26,7 @@ MOST_BOXES = 1000
 
 
 class Pipeline:
-    """Detects trunks in a BGR image and segments each. One thread at a time may use it."""
+    """Detects trunks in a BGR image and segments each. Each half serves one thread at a time."""
 
     def __init__(self, settings: ModelSettings, detection: DetectionSettings | None = None) -> None:
         """Load both networks and check them; `load` is the short way."""
@@ -90,7 +90,7 @@ class Pipeline:
         kept = keep_best(found, wanted, settings.overlap)[: settings.max_detections]
         return Instances.of_boxes(
             shape,
-            found.boxes[kept],
+            voted(found, kept) if self.detector.votes else found.boxes[kept],
             found.scores[kept],
             [names[label] for label in found.labels[kept]],
         )

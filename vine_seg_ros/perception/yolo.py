@@ -28,6 +28,7 @@ class YoloDetector:
     """Reads the layout and the classes off a loaded network."""
 
     confidence = 0.25  # Ultralytics' default
+    votes = False  # so that its boxes are the ones that its owner knows
 
     def __init__(self, choice: Choice, layout: str) -> None:
         self.choice = choice

@@ -1,6 +1,7 @@
 """The detector's batches: mosaics of rescaled, squeezed and relit images."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import cv2
@@ -18,13 +19,28 @@ INPUT_SIZE = 640  # the longer side of a frame at inference
 CANVAS = 384  # the network is convolutional, so it can learn on less than a frame
 CALM_FROM = 0.88  # of the schedule; after it, whole images and milder changes
 LEAST_KEPT = 0.25  # of a box's area, for it to stay labelled when cut
+CALM_ZOOM = (-0.25, 0.2)
+
+
+@dataclass(frozen=True)
+class Variety:
+    """How far samples stray from their images. Zoom and squeeze are natural logarithms."""
+
+    zoom: tuple[float, float]
+    squeeze: float  # the deviation of width against height; squeezing makes young vines
+    relit: float  # the share of samples
+
+
+VARIETIES = {"strong": Variety((-0.8, 0.4), 0.22, 1.0), "mild": Variety((-0.3, 0.35), 0.12, 0.5)}
 
 
 class DetectorBatches:
     """Makes images (n, 384, 384, 3) and rows of x1, y1, x2, y2, class, padded with class -1."""
 
-    def __init__(self, sources: Sequence[LabelSet], classes: Sequence[str]) -> None:
-        self._sources, self._classes = sources, classes
+    def __init__(
+        self, sources: Sequence[LabelSet], classes: Sequence[str], augment: str = "strong"
+    ) -> None:
+        self._sources, self._classes, self._variety = sources, classes, VARIETIES[augment]
         self._load = lru_cache(maxsize=2000)(self._read)
 
     def __call__(self, rng: np.random.Generator, size: int, progress: float) -> tuple[Array, Array]:
@@ -52,7 +68,7 @@ class DetectorBatches:
             cells = [(0, 0, x, y), (x, 0, CANVAS, y), (0, y, x, CANVAS), (x, y, CANVAS, CANVAS)]
         canvas, found = np.empty((CANVAS, CANVAS, 3), np.uint8), []
         for x1, y1, x2, y2 in cells:
-            zoom = np.exp(rng.uniform(-0.25, 0.2) if calm else rng.uniform(-0.8, 0.4))
+            zoom = np.exp(rng.uniform(*(CALM_ZOOM if calm else self._variety.zoom)))
             canvas[y1:y2, x1:x2], rows = self._window(rng, np.array([x2 - x1, y2 - y1]), zoom)
             found.append(rows + np.array([x1, y1, x1, y1, 0]))
         return canvas, np.concatenate(found)
@@ -61,7 +77,7 @@ class DetectorBatches:
         """A random part of a random image, `size` (width, height) pixels large."""
         source = int(rng.integers(len(self._sources)))
         image, rows = self._load(source, int(rng.integers(len(self._sources[source].images))))
-        scale = zoom * np.array([np.exp(rng.normal(-0.03, 0.22)), 1])  # squeezing makes young vines
+        scale = zoom * np.array([np.exp(rng.normal(-0.03, self._variety.squeeze)), 1])
         slack = np.array(image.shape[1::-1]) - size / scale
         corner = slack * rng.random(2) + rng.normal(0, 12, 2)
         window = cv2.warpAffine(
@@ -79,4 +95,6 @@ class DetectorBatches:
         if rng.random() < 0.5:
             window = cv2.flip(window, 1)
             boxes[:, [0, 2]] = size[0] - boxes[:, [2, 0]]
-        return relight(rng, window), np.column_stack([boxes, rows[:, 4]])[kept]
+        if rng.random() < self._variety.relit:
+            window = relight(rng, window)
+        return window, np.column_stack([boxes, rows[:, 4]])[kept]

@@ -78,7 +78,7 @@ def fit(
         nn.utils.clip_grad_norm_(network.parameters(), 10.0)
         optimiser.step()
         history.append({name: part.item() for name, part in losses.items()})
-        _follow(average, network, max(10 / (len(history) + 9), 1e-3))
+        move_towards(average, network, max(10 / (len(history) + 9), 1e-3))
 
         if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS or len(history) == schedule.steps:
             with replacing(checkpoint) as scratch:
@@ -113,7 +113,8 @@ def _one_cycle(progress: float) -> float:
     return float(min(progress / 0.05, 0.505 + 0.495 * np.cos(np.pi * progress)))
 
 
-def _follow(average: nn.Module, network: nn.Module, share: float) -> None:
+def move_towards(average: nn.Module, network: nn.Module, share: float) -> None:
+    """Move the weights of `average` by `share` of the way to those of `network`."""
     for mean, value in zip(
         average.state_dict().values(), network.state_dict().values(), strict=True
     ):

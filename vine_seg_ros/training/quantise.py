@@ -1,7 +1,7 @@
 """Calibrated INT8 graphs for CPUs."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 from vine_seg_ros.core.arrays import Array
+from vine_seg_ros.training.equalise import equalise
 
 OUTPUT_LAYERS = ("/reach/Conv", "/score/Conv", "/head/Conv")
 
@@ -21,9 +22,10 @@ class _Batches(CalibrationDataReader):
         return next(({"images": batch} for batch in self._batches), None)
 
 
-def quantise(source: Path, destination: Path, batches: Iterable[Array]) -> None:
+def quantise(source: Path, destination: Path, batches: Sequence[Array]) -> None:
     """Quantise all but the output layers, whose few channels cost little and need the precision."""
     graph = onnx.load(source)
+    equalise(graph, batches)
     nodes = list(graph.graph.node)
     tail = min(index for index, node in enumerate(nodes) if node.name in OUTPUT_LAYERS)
     pixels = next(node for node in nodes if node.op_type == "Conv").input[0]
@@ -39,8 +41,6 @@ def quantise(source: Path, destination: Path, batches: Iterable[Array]) -> None:
             weight_type=QuantType.QInt8,
             nodes_to_exclude=[node.name for node in nodes[tail:]],
             extra_options={
-                "CalibMovingAverage": True,
-                "CalibMovingAverageConstant": 0.1,
                 "TensorQuantOverrides": {pixels: exact},
             },
         )

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.settings import Settings, setting
 
+UNTRAINED = ("imagenet", "random")
 RECIPES = {
     "detector": (7000, 16),
     "segmenter": (1500, 32),
-}  # steps and batch size of the shipped models
+}  # steps and batch size
 
 
 @dataclass(frozen=True)
@@ -15,10 +17,12 @@ class TrainSettings(Settings):
     """How one network is trained."""
 
     steps: int = setting(
-        0, "Optimiser steps; 0 is as many as the shipped model took.", limits=(0, 10_000_000)
+        0,
+        "Optimiser steps; 0 is 7,000 for the detector and 1,500 for the segmenter.",
+        limits=(0, 10_000_000),
     )
     batch_size: int = setting(
-        0, "Samples in a step; 0 is as for the shipped model.", limits=(0, 1024)
+        0, "Samples in a step; 0 is 16 for the detector and 32 for the segmenter.", limits=(0, 1024)
     )
     seed: int = setting(0, "Seeds the new layers and the augmentation.", limits=(0, 2**31))
     hold_out: tuple[str, ...] = setting(
@@ -29,3 +33,19 @@ class TrainSettings(Settings):
     start_from: str = setting(
         "imagenet", "Initial weights: `imagenet`, `shipped`, a model folder, or `random`."
     )
+    augment: str = setting(
+        "strong",
+        "How much the detector's images are varied; `mild` fits a trained one closer to them.",
+        choices=("strong", "mild"),
+    )
+    blend: float = setting(
+        0.0,
+        "The share of the initial model's weights in the result, against overfitting. "
+        "A finished run can be blended anew.",
+        limits=(0, 1),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.blend and self.start_from in UNTRAINED:
+            raise VineSegError("--blend needs a trained model in --start-from")

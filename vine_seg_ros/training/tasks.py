@@ -1,5 +1,6 @@
 """Trains the detector or the segmenter up to its weights."""
 
+import copy
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,10 +15,10 @@ from vine_seg_ros.networks.detector import Detector
 from vine_seg_ros.networks.segmenter import Segmenter
 from vine_seg_ros.runtimes.model_folder import ModelFolder, file_of
 from vine_seg_ros.training.detector_data import DetectorBatches
-from vine_seg_ros.training.loop import History, Schedule, fit
+from vine_seg_ros.training.loop import History, Schedule, fit, move_towards
 from vine_seg_ros.training.losses import detector_loss, segmenter_loss
 from vine_seg_ros.training.segmenter_data import SegmenterBatches
-from vine_seg_ros.training.settings import RECIPES, TrainSettings
+from vine_seg_ros.training.settings import RECIPES, UNTRAINED, TrainSettings
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,17 @@ def train_network(
 
     torch.manual_seed(settings.seed)
     network = _initial(name, len(classes), settings.start_from)
-    batches = DetectorBatches(sources, classes) if name == "detector" else SegmenterBatches(sources)
+    initial = copy.deepcopy(network)
+    batches = (
+        DetectorBatches(sources, classes, settings.augment)
+        if name == "detector"
+        else SegmenterBatches(sources)
+    )
     schedule = Schedule(batches, settings.steps, settings.batch_size, settings.seed)
     labels = [[(image.name, image.objects) for image in source.images] for source in sources]
-    run_id = hashlib.sha256(repr((settings, classes, labels)).encode()).hexdigest()
+    run_id = hashlib.sha256(
+        repr((replace(settings, blend=0.0), classes, labels)).encode()
+    ).hexdigest()
     loss = detector_loss if name == "detector" else segmenter_loss
     history = fit(
         network,
@@ -66,6 +74,7 @@ def train_network(
         run_id,
         lambda step, value: on_step(step, settings.steps, value),
     )
+    move_towards(network, initial, settings.blend)
     return Trained(name, network, classes, schedule, history)
 
 
@@ -78,7 +87,7 @@ def _initial(name: str, classes: int, start_from: str) -> Detector | Segmenter:
             f"ImageNet weights could not be downloaded ({error}); "
             "--start-from shipped works offline"
         ) from error
-    if start_from not in ("imagenet", "random"):
+    if start_from not in UNTRAINED:
         folder = ModelFolder.open(None if start_from == "shipped" else start_from)
         weights = load_file(file_of(folder.path, name, "weights"))
         fresh = network.state_dict()

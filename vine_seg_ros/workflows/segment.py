@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from vine_seg_ros.core.cpu import default_threads
 from vine_seg_ros.core.drawing import draw_instances
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.frames import Frame
@@ -15,12 +17,14 @@ from vine_seg_ros.core.instances import Instances
 from vine_seg_ros.labels.coco import write_coco
 from vine_seg_ros.labels.model import LabelSet, finder
 from vine_seg_ros.perception.pipeline import Pipeline
+from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.recordings.recording import Recording, frames_of
 from vine_seg_ros.recordings.video import write_video
 from vine_seg_ros.workflows.overlap import ahead
 from vine_seg_ros.workflows.progress import Progress, silent
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 VIDEO_WIDTH = 1280
 
 
@@ -30,6 +34,12 @@ class Summary:
 
     frames: int
     objects: int
+
+
+def offline_pipeline(model: ModelSettings, detection: DetectionSettings) -> Pipeline:
+    """Both networks run at once here, so they share the threads, which is also more efficient."""
+    threads = max((model.threads or default_threads()) // 2, 1)
+    return Pipeline(replace(model, threads=threads), detection)
 
 
 def segment(
@@ -43,7 +53,7 @@ def segment(
 ) -> Summary:
     """Write `out/instances.json`, and `out/overlay.mp4` if asked. `boxes` replace detection.
 
-    Decoding, inference and writing each have a thread, and hold a few frames between them.
+    Decoding, detecting, segmenting and writing each have a thread, with a few frames between them.
     """
     total = (
         sum(each.count or 0 for each in recordings)
@@ -52,19 +62,20 @@ def segment(
     )
     classes = pipeline.detector.classes if boxes is None else tuple(boxes.categories.values())
 
-    def results(frames: Iterator[Frame]) -> Iterator[tuple[Frame, Instances]]:
-        if boxes is None:
-            return ((frame, pipeline(frame.image)) for frame in frames)
-        return (
-            (frame, pipeline.segment(frame.image, given))
-            for frame, given in _with_boxes(frames, boxes)
-        )
-
     with ExitStack() as stack:
         labels = stack.enter_context(write_coco(out / "instances.json", classes))
         append = stack.enter_context(write_video(out / "overlay.mp4", recordings[0].rate))
-        frames = stack.enter_context(closing(ahead(_all_frames(recordings))))
-        for frame, found in stack.enter_context(closing(ahead(results(frames)))):
+
+        def staged(items: Iterator[T]) -> Iterator[T]:
+            return stack.enter_context(closing(ahead(items)))
+
+        frames = staged(_all_frames(recordings))
+        if boxes is None:
+            detected = staged((frame, pipeline.detect(frame.image)) for frame in frames)
+        else:
+            detected = _with_boxes(frames, boxes)
+        segmented = staged((frame, pipeline.segment(frame.image, each)) for frame, each in detected)
+        for frame, found in segmented:
             labels.add(frame.name, found, frame.stamp_ns)
             if video:
                 append(draw_instances(frame.image, found, VIDEO_WIDTH))

@@ -24,7 +24,7 @@ from vine_seg_ros.training.data import distinct, split
 from vine_seg_ros.training.detector_data import INPUT_SIZE
 from vine_seg_ros.training.export import export
 from vine_seg_ros.training.quantise import quantise
-from vine_seg_ros.training.settings import TrainSettings
+from vine_seg_ros.training.settings import UNTRAINED, TrainSettings
 from vine_seg_ros.training.tasks import Trained, train_network
 from vine_seg_ros.workflows.assess import assess
 from vine_seg_ros.workflows.progress import Progress, silent
@@ -79,9 +79,7 @@ def _base_model(out: Path, name: str, checkpoint: Path, settings: TrainSettings)
     """The folder that gives the other network. Refuses to train over a network made elsewhere."""
     if not (out / "manifest.json").exists():
         return ModelFolder.open(
-            None
-            if settings.start_from in ("imagenet", "random", "shipped")
-            else settings.start_from
+            None if settings.start_from in (*UNTRAINED, "shipped") else settings.start_from
         )
     other_trained_here = any((out / "training").glob("*.checkpoint.pt"))
     if not other_trained_here or (
@@ -101,10 +99,10 @@ def _stage(staged: Path, trained: Trained, base: ModelFolder, sample: Sequence[L
         shutil.copyfile(file_of(base.path, other, kind), file_of(staged, other, kind))
     export(staged, name, trained.network, _probe_input(name))
     rng = np.random.default_rng(0)
-    batches = (
+    batches = [
         trained.schedule.make_batch(rng, 1 if name == "detector" else 8, 1.0)[0]
         for _ in range(CALIBRATION_BATCHES)
-    )
+    ]
     quantise(file_of(staged, name, "fp32"), file_of(staged, name, "int8"), batches)
 
     manifest = replace(
