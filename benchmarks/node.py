@@ -1,9 +1,11 @@
 """What the node adds to the pipeline, and what it takes from the robot."""
 
+import os
 import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -19,6 +21,7 @@ from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.simulation.workload import workload
 
+PROFILE = Path(__file__).parents[1] / "config" / "fastdds_large_images.xml"
 RATE, TRUNKS = 30, 6
 ROUNDS, BURST = 10, 30
 SECONDS_STREAMING, SECONDS_IDLE = 30, 15
@@ -145,6 +148,8 @@ def _footprint(node, executor):
 
 def node():
     """Camera to mask over DDS, against a bare relay; then drops, memory and idle load."""
+    # Without it, resending parts of images takes far longer than anything that the node does.
+    os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(PROFILE)
     rclpy.init()
     harness, executor = rclpy.create_node("benchmark"), SingleThreadedExecutor()
     executor.add_node(harness)

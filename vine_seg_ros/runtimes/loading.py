@@ -2,7 +2,7 @@
 
 from vine_seg_ros.core.crops import CROP_SIZE
 from vine_seg_ros.runtimes.choice import Choice, choose
-from vine_seg_ros.runtimes.model_folder import ModelFolder, file_of
+from vine_seg_ros.runtimes.model_folder import SUFFIXES, ModelFolder, file_of
 from vine_seg_ros.runtimes.probe import Probe
 from vine_seg_ros.runtimes.protocol import LARGEST_BATCH, Dims, Graph
 from vine_seg_ros.runtimes.settings import RuntimeSettings
@@ -18,8 +18,10 @@ def graph_of(folder: ModelFolder, name: str, precision: str, runtime: str = "") 
         shapes = [
             (batch, CROP_SIZE, CROP_SIZE, 3) for batch in (1, LARGEST_BATCH // 2, LARGEST_BATCH)
         ]
+    own = f"{precision}-{runtime}"
+    kind = "weights" if runtime == "torch" else own if own in SUFFIXES else precision
     return Graph(
-        file_of(folder.path, name, "weights" if runtime == "torch" else precision),
+        file_of(folder.path, name, kind),
         precision,
         *shapes,
     )

@@ -14,6 +14,7 @@ SUFFIXES = {
     "fp32": "onnx",
     "fp16": "fp16.onnx",
     "int8": "int8.onnx",
+    "int8-openvino": "int8-openvino.onnx",
     "weights": "safetensors",
     "probe": "probe.npz",
 }

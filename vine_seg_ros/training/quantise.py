@@ -1,5 +1,6 @@
 """Calibrated INT8 graphs for CPUs."""
 
+import copy
 import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,9 +10,13 @@ import onnx
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
 from vine_seg_ros.core.arrays import Array
+from vine_seg_ros.runtimes.model_folder import file_of
 from vine_seg_ros.training.equalise import equalise
+from vine_seg_ros.training.stem import feed_pixels_directly, widen_stem
 
 OUTPUT_LAYERS = ("/reach/Conv", "/score/Conv", "/head/Conv")
+# At exactly 1, OpenVINO drops the quantiser as idle, and then runs the first layer in float.
+PIXEL_STEP = 1.001
 
 
 class _Batches(CalibrationDataReader):
@@ -22,14 +27,27 @@ class _Batches(CalibrationDataReader):
         return next(({"images": batch} for batch in self._batches), None)
 
 
-def quantise(source: Path, destination: Path, batches: Sequence[Array]) -> None:
-    """Quantise all but the output layers, whose few channels cost little and need the precision."""
-    graph = onnx.load(source)
+def quantise(folder: Path, name: str, batches: Sequence[Array]) -> None:
+    """Write a network's two INT8 graphs, which differ only in how their first layer is laid out."""
+    graph = onnx.load(file_of(folder, name, "fp32"))
     equalise(graph, batches)
+    _calibrate(copy.deepcopy(graph), file_of(folder, name, "int8-openvino"), batches)
+
+    widen_stem(graph.graph)
+    path = file_of(folder, name, "int8")
+    _calibrate(graph, path, batches)
+    quantised = onnx.load(path)
+    feed_pixels_directly(quantised.graph)
+    onnx.checker.check_model(quantised, full_check=True)
+    onnx.save(quantised, path)
+
+
+def _calibrate(graph: onnx.ModelProto, destination: Path, batches: Sequence[Array]) -> None:
+    """Quantise all but the output layers, whose few channels cost little and need the precision."""
     nodes = list(graph.graph.node)
     tail = min(index for index, node in enumerate(nodes) if node.name in OUTPUT_LAYERS)
     pixels = next(node for node in nodes if node.op_type == "Conv").input[0]
-    exact = [{"scale": np.array(1, np.float32), "zero_point": np.array(0, np.uint8)}]
+    exact = [{"scale": np.array(PIXEL_STEP, np.float32), "zero_point": np.array(0, np.uint8)}]
     logging.disable(logging.WARNING)  # it advises preprocessing that the export has done
     try:
         quantize_static(
@@ -46,19 +64,3 @@ def quantise(source: Path, destination: Path, batches: Sequence[Array]) -> None:
         )
     finally:
         logging.disable(logging.NOTSET)
-    quantised = onnx.load(destination)
-    _feed_pixels_directly(quantised.graph)
-    onnx.checker.check_model(quantised, full_check=True)
-    onnx.save(quantised, destination)
-
-
-def _feed_pixels_directly(graph: onnx.GraphProto) -> None:
-    """Pixels are 8-bit already: drop their trip to float and back, two passes over the image."""
-    for kind in ("Cast", "QuantizeLinear"):
-        dropped = next(node for node in graph.node if node.op_type == kind)
-        for node in graph.node:
-            node.input[:] = [
-                dropped.input[0] if name == dropped.output[0] else name for name in node.input
-            ]
-        graph.node.remove(dropped)
-    del graph.value_info[:]

@@ -103,7 +103,7 @@ def _stage(staged: Path, trained: Trained, base: ModelFolder, sample: Sequence[L
         trained.schedule.make_batch(rng, 1 if name == "detector" else 8, 1.0)[0]
         for _ in range(CALIBRATION_BATCHES)
     ]
-    quantise(file_of(staged, name, "fp32"), file_of(staged, name, "int8"), batches)
+    quantise(staged, name, batches)
 
     manifest = replace(
         base.manifest, int8=tuple(each for each in base.manifest.int8 if each != name)
