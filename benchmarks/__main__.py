@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.measures import OUT
 
-MODULES = {"cpu": "frame", "gpu": "frame", "node": "node", "video": "video"}
+MODULES = {"cpu": "frame", "gpu": "frame", "node": "node", "video": "video", "accuracy": "accuracy"}
 
 parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
 parser.add_argument("part", nargs="?", choices=MODULES)

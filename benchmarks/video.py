@@ -16,7 +16,7 @@ from vine_seg_ros.simulation.renderer import render
 from vine_seg_ros.simulation.viewpoints import robot_camera
 from vine_seg_ros.simulation.vineyard import Vineyard
 
-RENDERED, FRAMES, ROUNDS = 60, 1800, 1
+RENDERED, FRAMES, ROUNDS = 60, 1800, 3
 CHUNK = 100  # frames decoded ahead, outside the pipeline's time
 
 

@@ -11,7 +11,7 @@
     <transport_descriptor>
       <transport_id>large_shared_memory</transport_id>
       <type>SHM</type>
-      <segment_size>67108864</segment_size>
+      <segment_size>33554432</segment_size>
     </transport_descriptor>
   </transport_descriptors>
   <participant profile_name="large_images" is_default_profile="true">

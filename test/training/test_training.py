@@ -7,17 +7,22 @@ import pytest
 torch = pytest.importorskip("torch")
 
 import onnx
+import onnxruntime
+from safetensors.torch import load_file
 from support.command import vine_seg
 
 from vine_seg_ros import Pipeline, VineSegError
 from vine_seg_ros.labels.formats import read_labels
 from vine_seg_ros.networks.blocks import Encoder
 from vine_seg_ros.runtimes.model_folder import NETWORKS, shipped_model
+from vine_seg_ros.runtimes.probe import Probe
 from vine_seg_ros.training import loop
 from vine_seg_ros.training.data import split
 from vine_seg_ros.training.detector_data import DetectorBatches
+from vine_seg_ros.training.equalise import equalise
 from vine_seg_ros.training.losses import assign
 from vine_seg_ros.training.settings import TrainSettings
+from vine_seg_ros.training.stem import widen_stem
 from vine_seg_ros.training.tasks import train_network
 from vine_seg_ros.workflows.render_stills import render_stills
 
@@ -168,3 +173,28 @@ def test_the_shipped_graphs_are_single_files_that_tensorrt_8_6_documents():
         assert not any(each.external_data for each in graph.graph.initializer)
         assert graph.graph.input[0].type.tensor_type.elem_type == onnx.TensorProto.UINT8
         assert "int8" in path.name or graph.graph.node[0].op_type == "Cast"
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_the_rewrites_for_int8_leave_a_graphs_output_as_it_is(name):
+    probe = Probe.read(shipped_model() / f"{name}.probe.npz")
+    graph = onnx.load(shipped_model() / f"{name}.onnx")
+    original = graph.SerializeToString()
+    equalise(graph, [probe.batch])
+    assert graph.SerializeToString() != original
+    widen_stem(graph.graph)
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    assert probe.deviation(session.run(None, {"images": probe.batch})[0]) < 1e-4
+
+
+def test_a_finished_run_is_blended_anew_with_the_model_it_started_from(stills, tmp_path):
+    def weights(blend):
+        settings = TrainSettings(steps=2, batch_size=2, start_from="shipped", blend=blend)
+        trained = train_network(
+            "segmenter", [read_labels(stills)], settings, tmp_path / "run.pt", lambda *_: None
+        )
+        return trained.network.head.weight
+
+    start, end = load_file(shipped_model() / "segmenter.safetensors")["head.weight"], weights(0)
+    assert not torch.equal(start, end)
+    assert torch.allclose(weights(0.25), 0.25 * start + 0.75 * end, atol=1e-7)

@@ -38,10 +38,10 @@ def segment(
 
     recordings = [open_recording(path, topic) for path in inputs]
     given = read_labels(boxes) if boxes else None
-    pipeline = job.offline_pipeline(model, detection)
+    pipelines = job.pipelines_for(recordings, model, detection)
     with showing_progress("segmenting") as progress:
         summary = job.segment(
-            pipeline, recordings, out, boxes=given, video=video, progress=progress
+            pipelines, recordings, out, boxes=given, video=video, progress=progress
         )
     typer.echo(f"{summary.objects} trunks in {summary.frames} frames: {out / 'instances.json'}")
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
+import numpy as np
 from pycocotools import mask as coco_mask
 
 from vine_seg_ros.core.arrays import Shape
@@ -120,7 +121,7 @@ class CocoWriter:
                 left, top = found.bounds[index, :2].tolist()
                 entry.update(
                     segmentation=rle.encode_patch(patch, left, top, found.shape),
-                    area=int(patch.sum()),
+                    area=int(np.count_nonzero(patch)),
                 )
             _append(self._annotations, entry, self.object_count)
 

@@ -1,5 +1,7 @@
 """COCO's compressed run-length masks."""
 
+import operator
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,21 @@ Rle = dict[str, Any]  # {"size": [height, width], "counts": str}
 
 def encode_patch(patch: Mask, left: int, top: int, shape: Shape) -> Rle:
     """Encode a patch as a mask of the whole image, at the cost of the patch alone."""
-    columns = np.zeros((patch.shape[1], patch.shape[0] + 2), bool)
-    columns[:, 1:-1] = patch.T
-    column, row = np.nonzero(columns[:, 1:] != columns[:, :-1])
-    edges, repeats = np.unique((column + left) * shape[0] + row + top, return_counts=True)
-    # A run that leaves the bottom of one column and enters the top of the next has no edge there.
-    counts = np.diff(edges[repeats == 1], prepend=0, append=shape[0] * shape[1])
-    return from_coco({"size": shape, "counts": np.trim_zeros(counts, "b").tolist()}, shape)
+    rows = patch.shape[0] + 1  # a clear pixel before each column, and one after the last
+    pixels = np.zeros((patch.shape[1] + 1, rows), bool)
+    pixels[:-1, 1:] = patch.T
+    flat = pixels.ravel()
+    column, row = np.divmod((flat[1:] != flat[:-1]).nonzero()[0], rows)
+    edges = ((column + left) * shape[0] + row + top).tolist()
+    if patch.shape[0] == shape[0]:  # a run that goes on into the next column has no edge there
+        edges = [edge for edge, count in Counter(edges).items() if count == 1]
+    runs = list(map(operator.sub, [*edges, shape[0] * shape[1]], [0, *edges]))
+    return _compressed(runs if runs[-1] else runs[:-1], shape)
+
+
+def _compressed(runs: list[int], shape: Shape) -> Rle:
+    encoded = coco_mask.frPyObjects({"size": list(shape), "counts": runs}, *shape)
+    return {"size": list(shape), "counts": encoded["counts"].decode()}
 
 
 def from_coco(segmentation: Any, shape: Shape) -> Rle:
@@ -29,19 +39,14 @@ def from_coco(segmentation: Any, shape: Shape) -> Rle:
             raise ValueError("a polygon lies far outside the image")
         if not polygons:
             return encode_patch(np.zeros((0, 0), bool), 0, 0, shape)
-        encoded = coco_mask.merge(coco_mask.frPyObjects(polygons, *shape))
-    else:
-        counts = segmentation["counts"]
-        runs = _runs(counts) if isinstance(counts, str) else counts
-        # pycocotools trusts the runs, and reads past its buffers or hangs if they are wrong.
-        if (
-            tuple(segmentation["size"]) != shape
-            or sum(runs) != shape[0] * shape[1]
-            or min(runs) < 0
-        ):
-            raise ValueError(f"the mask does not cover the {shape[1]}×{shape[0]} image")
-        encoded = coco_mask.frPyObjects({"size": list(shape), "counts": runs}, *shape)
-    return {"size": list(shape), "counts": encoded["counts"].decode()}
+        merged = coco_mask.merge(coco_mask.frPyObjects(polygons, *shape))
+        return {"size": list(shape), "counts": merged["counts"].decode()}
+    counts = segmentation["counts"]
+    runs = _runs(counts) if isinstance(counts, str) else counts
+    # pycocotools trusts the runs, and reads past its buffers or hangs if they are wrong.
+    if tuple(segmentation["size"]) != shape or sum(runs) != shape[0] * shape[1] or min(runs) < 0:
+        raise ValueError(f"the mask does not cover the {shape[1]}×{shape[0]} image")
+    return _compressed(runs, shape)
 
 
 def decode(rle: Rle) -> Mask:

@@ -1,5 +1,6 @@
 """An image subscription that suits whatever camera publishes."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from vine_seg_ros.messages.reading import COMPRESSED, RAW
 from vine_seg_ros.nodes.ros import class_of
 
+log = logging.getLogger(__name__)
 QUEUE = 5  # callbacks only hand frames on, so this absorbs bursts and adds no age
 
 
@@ -43,6 +45,12 @@ class ImageInput:
         )
         if self._current == (self.topic, compressed, reliability):
             return
+        if reliability == ReliabilityPolicy.BEST_EFFORT:
+            log.warning(
+                "%s is best effort, and Fast DDS then loses most large images. If frames go "
+                "missing, make the camera reliable or give it config/fastdds_large_images.xml",
+                self.topic,
+            )
         self.close()
         self._current = self.topic, compressed, reliability
         self._subscription = self._node.create_subscription(

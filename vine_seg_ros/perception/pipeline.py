@@ -26,7 +26,7 @@ MOST_BOXES = 1000
 
 
 class Pipeline:
-    """Detects trunks in a BGR image and segments each. Each half serves one thread at a time."""
+    """Detects trunks in a BGR image and segments each. One thread at a time may use it."""
 
     def __init__(self, settings: ModelSettings, detection: DetectionSettings | None = None) -> None:
         """Load both networks and check them; `load` is the short way."""

@@ -6,6 +6,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from vine_seg_ros.core.arrays import Array
+
 
 def feed_pixels_directly(graph: onnx.GraphProto) -> None:
     """Pixels are 8-bit already. Cast by a DequantizeLinear, their trip to float cancels out."""
@@ -27,7 +29,9 @@ def widen_stem(graph: onnx.GraphProto) -> None:
     weights = {each.name: each for each in graph.initializer}
     kernel, bias = (numpy_helper.to_array(weights[name]) for name in stem.input[1:])
     count = len(kernel)
-    wide = np.zeros((2, count, 3, 3, 8), np.float32)  # over the previous four pixels and these
+    wide: Array = np.zeros(
+        (2, count, 3, 3, 8), np.float32
+    )  # over the previous four pixels and these
     wide[0, ..., 3:6] = wide[1, ..., 5:8] = kernel
     wide = wide.reshape(-1, 3, 3, 2, 4).transpose(0, 4, 1, 2, 3).reshape(-1, 12, 3, 2)
     for name, values in zip(stem.input[1:], (wide, np.tile(bias, 2)), strict=True):

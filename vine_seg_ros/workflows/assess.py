@@ -31,10 +31,13 @@ def assess(folder: Path, name: str, sources: Sequence[LabelSet], precision: str)
     """Run the detector or the segmenter on ONNX Runtime, which every training machine has."""
     settings = ModelSettings(model=str(folder), runtime="onnxruntime", precision=precision)
     pipeline = Pipeline(settings, DetectionSettings(confidence=LOWEST_SCORE))
-    return _detector(pipeline, sources) if name == "detector" else _segmenter(pipeline, sources)
+    return (
+        assess_detector(pipeline, sources) if name == "detector" else _segmenter(pipeline, sources)
+    )
 
 
-def _detector(pipeline: Pipeline, sources: Sequence[LabelSet]) -> Assessment:
+def assess_detector(pipeline: Pipeline, sources: Sequence[LabelSet]) -> Assessment:
+    """Average precision of the boxes."""
     names = list(
         dict.fromkeys(
             [

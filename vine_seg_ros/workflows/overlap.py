@@ -1,11 +1,14 @@
 """Lets the stages of an offline job run at the same time."""
 
 from collections import deque
-from collections.abc import Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import cycle
 from typing import TypeVar
 
 T = TypeVar("T")
+W = TypeVar("W")
 
 
 def ahead(items: Iterable[T], depth: int = 4) -> Generator[T, None, None]:
@@ -19,3 +22,19 @@ def ahead(items: Iterable[T], depth: int = 4) -> Generator[T, None, None]:
             yield item
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def shared_out(
+    jobs: Iterable[Callable[[W], T]], workers: Sequence[W], depth: int = 3
+) -> Generator[T, None, None]:
+    """The jobs' results in order. The workers take turns, each on a thread of its own."""
+    with ExitStack() as stack:
+        pools = [ThreadPoolExecutor(1) for _ in workers]
+        for pool in pools:
+            stack.callback(pool.shutdown, cancel_futures=True)
+        coming: deque[Future[T]] = deque()
+        for job, (pool, worker) in zip(jobs, cycle(zip(pools, workers, strict=True)), strict=False):
+            coming.append(pool.submit(job, worker))
+            if len(coming) > depth * len(workers):
+                yield coming.popleft().result()
+        yield from (each.result() for each in coming)

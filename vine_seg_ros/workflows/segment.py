@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,11 +20,11 @@ from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.recordings.recording import Recording, frames_of
 from vine_seg_ros.recordings.video import write_video
-from vine_seg_ros.workflows.overlap import ahead
+from vine_seg_ros.workflows.overlap import ahead, shared_out
 from vine_seg_ros.workflows.progress import Progress, silent
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
+FRAMES_WORTH_MORE_LOADS = 200
 VIDEO_WIDTH = 1280
 
 
@@ -36,14 +36,21 @@ class Summary:
     objects: int
 
 
-def offline_pipeline(model: ModelSettings, detection: DetectionSettings) -> Pipeline:
-    """Both networks run at once here, so they share the threads, which is also more efficient."""
-    threads = max((model.threads or default_threads()) // 2, 1)
-    return Pipeline(replace(model, threads=threads), detection)
+def pipelines_for(
+    recordings: Sequence[Recording], model: ModelSettings, detection: DetectionSettings
+) -> list[Pipeline]:
+    """Threads that each take a frame of their own get more done than threads that share one."""
+    frames = _total(recordings)
+    if frames is not None and frames < FRAMES_WORTH_MORE_LOADS:
+        return [Pipeline(model, detection)]
+    single = replace(model, threads=1)
+    first = Pipeline(single, detection)
+    count = 1 if first.segmenter.network.on_gpu else model.threads or default_threads()
+    return [first, *(Pipeline(single, detection) for _ in range(count - 1))]
 
 
 def segment(
-    pipeline: Pipeline,
+    pipelines: Sequence[Pipeline],
     recordings: Sequence[Recording],
     out: Path,
     *,
@@ -53,34 +60,31 @@ def segment(
 ) -> Summary:
     """Write `out/instances.json`, and `out/overlay.mp4` if asked. `boxes` replace detection.
 
-    Decoding, detecting, segmenting and writing each have a thread, with a few frames between them.
+    Decoding, each pipeline and writing have a thread of their own, a few frames apart.
     """
-    total = (
-        sum(each.count or 0 for each in recordings)
-        if all(each.count for each in recordings)
-        else None
-    )
-    classes = pipeline.detector.classes if boxes is None else tuple(boxes.categories.values())
-
+    total = _total(recordings)
+    classes = pipelines[0].detector.classes if boxes is None else tuple(boxes.categories.values())
     with ExitStack() as stack:
         labels = stack.enter_context(write_coco(out / "instances.json", classes))
         append = stack.enter_context(write_video(out / "overlay.mp4", recordings[0].rate))
-
-        def staged(items: Iterator[T]) -> Iterator[T]:
-            return stack.enter_context(closing(ahead(items)))
-
-        frames = staged(_all_frames(recordings))
-        if boxes is None:
-            detected = staged((frame, pipeline.detect(frame.image)) for frame in frames)
-        else:
-            detected = _with_boxes(frames, boxes)
-        segmented = staged((frame, pipeline.segment(frame.image, each)) for frame, each in detected)
-        for frame, found in segmented:
+        frames = stack.enter_context(closing(ahead(_all_frames(recordings))))
+        work = ((frame, None) for frame in frames) if boxes is None else _with_boxes(frames, boxes)
+        jobs = (partial(_infer, frame, given) for frame, given in work)
+        for frame, found in stack.enter_context(closing(shared_out(jobs, pipelines))):
             labels.add(frame.name, found, frame.stamp_ns)
             if video:
                 append(draw_instances(frame.image, found, VIDEO_WIDTH))
             progress(labels.image_count, total, f"{labels.object_count} trunks")
     return Summary(labels.image_count, labels.object_count)
+
+
+def _total(recordings: Sequence[Recording]) -> int | None:
+    counts = [each.count or 0 for each in recordings]
+    return sum(counts) if all(counts) else None
+
+
+def _infer(frame: Frame, given: Instances | None, pipeline: Pipeline) -> tuple[Frame, Instances]:
+    return frame, pipeline(frame.image) if given is None else pipeline.segment(frame.image, given)
 
 
 def _all_frames(recordings: Sequence[Recording]) -> Iterator[Frame]:
