@@ -7,6 +7,7 @@ from support.command import instances, vine_seg
 
 from vine_seg_ros.core.images import write_image
 from vine_seg_ros.labels import rle
+from vine_seg_ros.labels.coco import write_coco
 
 
 @pytest.fixture(scope="module")
@@ -60,13 +61,26 @@ def test_given_boxes_are_segmented_and_scored(stills, tmp_path):
 def test_a_failed_run_says_why_and_keeps_the_last_result(view, tmp_path, flags, reason):
     write_image(tmp_path / "good.jpg", view.image)
     (tmp_path / "bad.jpg").write_text("nonsense")
-    (tmp_path / "out").mkdir()
-    (tmp_path / "out" / "instances.json").write_text('"last"')
+    with write_coco(tmp_path / "out" / "instances.json", ["last"], "vine-seg segment"):
+        pass
     assert reason in vine_seg(
         "segment", "good.jpg", *flags, "--out", "out", "--video", fails=True, cwd=tmp_path
     )
-    assert instances(tmp_path / "out") == "last"
+    assert instances(tmp_path / "out")["categories"] == [{"id": 1, "name": "last"}]
     assert len(list((tmp_path / "out").iterdir())) == 1
+
+
+def test_segment_does_not_write_over_labels(stills):
+    before = instances(stills)
+    assert "may hold labels" in vine_seg("segment", stills / "images", "--out", stills, fails=True)
+    assert instances(stills) == before
+
+
+def test_one_images_boxes_are_not_given_to_two_frames(stills, tmp_path):
+    inputs = [stills / "images"] * 2
+    assert "second frame" in vine_seg(
+        "segment", *inputs, "--boxes", stills, "--out", tmp_path, fails=True
+    )
 
 
 def test_render_does_not_write_over_anything(stills):

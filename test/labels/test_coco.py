@@ -44,7 +44,7 @@ def test_a_patch_encodes_as_pycocotools_encodes_its_frame(patch, left, top, righ
 
 
 def test_what_we_write_reads_back_here_and_in_pycocotools(tmp_path, view):
-    with write_coco(tmp_path / "instances.json", ["trunk"]) as writer:
+    with write_coco(tmp_path / "instances.json", ["trunk"], "a test") as writer:
         writer.add('a "b".jpg', view.trunks, stamp_ns=123_000_000_456)
         writer.add("empty.jpg", view.trunks.take([]))
         writer.add("boxes.jpg", replace(view.trunks.take([0]), patches=(None,)))

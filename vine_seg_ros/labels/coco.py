@@ -131,8 +131,15 @@ def _append(stream: IO[str], entry: dict[str, Any], number: int) -> None:
 
 
 @contextmanager
-def write_coco(path: Path, classes: Sequence[str]) -> Iterator[CocoWriter]:
-    """The file appears, or replaces an older one, only when the block succeeds."""
+def write_coco(path: Path, classes: Sequence[str], maker: str) -> Iterator[CocoWriter]:
+    """The file appears only when the block succeeds, and replaces only one of the same maker."""
+    opening = f'{{"info": {json.dumps({"description": maker})}, '
+    if path.exists():
+        with path.open("rb") as older:
+            if older.read(len(opening)) != opening.encode():
+                raise VineSegError(
+                    f"{path} is not from {maker} and may hold labels; move it, or choose another --out"
+                )
     with (
         replacing(path) as scratch,
         scratch.open("w") as document,
@@ -140,7 +147,7 @@ def write_coco(path: Path, classes: Sequence[str]) -> Iterator[CocoWriter]:
     ):
         writer = CocoWriter(document, annotations, classes)
         categories = [{"id": number, "name": name} for name, number in writer.categories.items()]
-        document.write(f'{{"info": {{}}, "categories": {json.dumps(categories)},\n"images": [')
+        document.write(f'{opening}"categories": {json.dumps(categories)},\n"images": [')
         yield writer
         document.write('],\n"annotations": [')
         annotations.seek(0)

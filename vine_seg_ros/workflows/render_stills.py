@@ -19,7 +19,7 @@ def render_stills(
     out: Path, count: int, shape: Shape, seed: int, progress: Progress = silent
 ) -> None:
     """Write `out/images/` and their COCO labels, `out/instances.json`."""
-    with write_coco(out / "instances.json", ["trunk"]) as labels:
+    with write_coco(out / "instances.json", ["trunk"], "vine-seg render") as labels:
         for index in range(count):
             vineyard = Vineyard(FIRST_SEED * (seed + 1) + index)
             camera = random_camera(np.random.default_rng([seed, index]), vineyard, shape)

@@ -65,7 +65,9 @@ def segment(
     total = _total(recordings)
     classes = pipelines[0].detector.classes if boxes is None else tuple(boxes.categories.values())
     with ExitStack() as stack:
-        labels = stack.enter_context(write_coco(out / "instances.json", classes))
+        labels = stack.enter_context(
+            write_coco(out / "instances.json", classes, "vine-seg segment")
+        )
         append = stack.enter_context(write_video(out / "overlay.mp4", recordings[0].rate))
         frames = stack.enter_context(closing(ahead(_all_frames(recordings))))
         work = ((frame, None) for frame in frames) if boxes is None else _with_boxes(frames, boxes)
@@ -102,14 +104,19 @@ def _all_frames(recordings: Sequence[Recording]) -> Iterator[Frame]:
 
 def _with_boxes(frames: Iterator[Frame], labels: LabelSet) -> Iterator[tuple[Frame, Instances]]:
     find = finder(labels.images)
-    matched = unmatched = 0
+    matched: set[str] = set()
+    unmatched = 0
     for frame in frames:
         if (labelled := find(frame.name)) is None:
             unmatched += 1
             continue
         if labelled.shape != frame.image.shape[:2]:
             raise VineSegError(f"the boxes of {frame.name} are for an image of another size")
-        matched += 1
+        if labelled.name in matched:
+            raise VineSegError(
+                f"{frame.name} is the second frame that fits {labelled.name} in --boxes"
+            )
+        matched.add(labelled.name)
         scores = np.array([each.score for each in labelled.objects], np.float32)
         classes = [labels.categories[each.category] for each in labelled.objects]
         yield frame, Instances.of_boxes(labelled.shape, labelled.boxes, scores, classes)

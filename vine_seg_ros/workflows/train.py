@@ -77,18 +77,18 @@ def train_into(
 
 def _base_model(out: Path, name: str, checkpoint: Path, settings: TrainSettings) -> ModelFolder:
     """The folder that gives the other network. Refuses to train over a network made elsewhere."""
-    if not (out / "manifest.json").exists():
-        return ModelFolder.open(
-            None if settings.start_from in (*UNTRAINED, "shipped") else settings.start_from
+    if any((out / "training").glob("*.checkpoint.pt")):
+        finished = not checkpoint.exists() and (out / "training" / f"{name}-curves.csv").exists()
+    else:
+        finished = (out / "manifest.json").exists() or any(
+            file_of(out, each, kind).exists() for each in NETWORKS for kind in SUFFIXES
         )
-    other_trained_here = any((out / "training").glob("*.checkpoint.pt"))
-    if not other_trained_here or (
-        not checkpoint.exists() and (out / "training" / f"{name}-curves.csv").exists()
-    ):
-        raise VineSegError(
-            f"{out} holds a finished model, whose {name} would be lost; choose another --out"
-        )
-    return ModelFolder.open(out)
+    if finished:
+        raise VineSegError(f"{out} holds a model, whose {name} would be lost; choose another --out")
+    if (out / "manifest.json").exists():
+        return ModelFolder.open(out)
+    given = settings.start_from not in (*UNTRAINED, "shipped")
+    return ModelFolder.open(settings.start_from if given else None)
 
 
 def _stage(staged: Path, trained: Trained, base: ModelFolder, sample: Sequence[LabelSet]) -> None:
