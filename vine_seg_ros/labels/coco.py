@@ -138,7 +138,7 @@ def write_coco(path: Path, classes: Sequence[str], maker: str) -> Iterator[CocoW
         with path.open("rb") as older:
             if older.read(len(opening)) != opening.encode():
                 raise VineSegError(
-                    f"{path} is not from {maker} and may hold labels; move it, or choose another --out"
+                    f"{path} is not from {maker} and may hold labels; choose another --out"
                 )
     with (
         replacing(path) as scratch,
