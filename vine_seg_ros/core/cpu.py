@@ -1,6 +1,7 @@
 """What this machine's processor can do."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 MOST_USEFUL_THREADS = (
@@ -8,6 +9,7 @@ MOST_USEFUL_THREADS = (
 )
 
 
+@cache
 def has_any(*features: str) -> bool:
     """Whether Linux lists one of these instruction sets."""
     listing = Path("/proc/cpuinfo")

@@ -119,9 +119,8 @@ class CameraStream:
             found, target = self._attention.look(
                 self._model.pipeline, image, stamp_of(message), self.settings.segment
             )
-        except (
-            Exception
-        ) as error:  # publish nothing: an empty result would say that the way is clear
+        except Exception as error:
+            # Publish nothing: an empty result would say that the way is clear.
             self._health.failed.note(f"Inference failed: {error}")
             return
         self._health.inference_ms = (time.monotonic() - started) * 1000

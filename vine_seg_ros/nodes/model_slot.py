@@ -26,28 +26,24 @@ class ModelSlot:
 
     def request(self, settings: ModelSettings, detection: DetectionSettings) -> None:
         """Move towards these settings. If they cannot work, raise and change nothing."""
-        if settings == self.running:
-            self._loading = None
-        if settings == (self._loading[0] if self._loading else self.running):
-            self.pipeline.check(detection)
-            self.pipeline.detection = detection
-            return
-        future: Future[Pipeline] = Future()
-        threading.Thread(
-            target=_load, args=(future, settings, detection), name="loader", daemon=True
-        ).start()
-        if wait([future], SECONDS_TO_ANSWER).done:
-            self.pipeline, self.running, self._loading = future.result(), settings, None
-        else:
-            self.pipeline.check(detection)
-            self.pipeline.detection, self._loading = detection, (settings, future)
+        loading = None if settings == self.running else self._loading
+        if settings != (loading[0] if loading else self.running):
+            future: Future[Pipeline] = Future()
+            threading.Thread(
+                target=_load, args=(future, settings, detection), name="loader", daemon=True
+            ).start()
+            if wait([future], SECONDS_TO_ANSWER).done:
+                self.pipeline, self.running, self._loading = future.result(), settings, None
+                return
+            loading = settings, future
+        self.pipeline.detection = detection
+        self._loading = loading
 
     def poll(self) -> None:
         """Swap in a replacement that has loaded; raise if it has failed."""
         if self._loading and self._loading[1].done():
             (settings, future), self._loading = self._loading, None
             pipeline = future.result()
-            pipeline.check(self.pipeline.detection)
             pipeline.detection = self.pipeline.detection
             self.pipeline, self.running = pipeline, settings
 

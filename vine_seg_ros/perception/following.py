@@ -45,9 +45,9 @@ class Follower:
         overlaps[np.outer(overlaps[:, ~missed].any(1), missed)] = 0
         # Each known trunk claims its best box, and gets it unless a rival's claim comes close.
         claims = overlaps * (overlaps == overlaps.max(0, initial=0))
-        mutual = claims > CLEAR_LEAD * (claims.sum(1, keepdims=True) - claims)
-        mutual &= mutual.sum(0) == 1
-        matches = {row: known[column] for row, column in np.argwhere(mutual).tolist()}
+        granted = claims > CLEAR_LEAD * (claims.sum(1, keepdims=True) - claims)
+        granted &= granted.sum(0) == 1
+        matches = {row: known[column] for row, column in np.argwhere(granted).tolist()}
 
         seen = []
         for row, box in enumerate(boxes):
@@ -64,7 +64,7 @@ class Follower:
                 seen.append(_Followed(self._count, box, np.zeros(4)))
         self._followed = seen + [
             _Followed(each.number, each.box, each.motion, each.misses + 1)
-            for each, matched in zip(known, mutual.any(0), strict=True)
+            for each, matched in zip(known, granted.any(0), strict=True)
             if not matched and each.misses < MOST_MISSES and not after_pause
         ]
         return [each.number for each in seen]

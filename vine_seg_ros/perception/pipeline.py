@@ -42,7 +42,6 @@ class Pipeline:
             )
         self.segmenter = load_network(folder, "segmenter", settings)
         self.detection = detection or DetectionSettings()
-        self.check(self.detection)
 
         own = (
             Path(settings.detector).expanduser()
@@ -66,13 +65,19 @@ class Pipeline:
             detector if detector == segmenter else f"{detector} (detector), {segmenter} (segmenter)"
         )
 
-    def check(self, detection: DetectionSettings) -> None:
-        """Raise if the settings ask for a class that the detector does not have."""
+    @property
+    def detection(self) -> DetectionSettings:
+        """Which boxes count. Settings that name a class the detector lacks are refused."""
+        return self._detection
+
+    @detection.setter
+    def detection(self, detection: DetectionSettings) -> None:
         if unknown := set(detection.classes) - set(self.detector.classes):
             raise VineSegError(
                 f"the detector has no class {min(unknown)!r}, "
                 f"only {', '.join(self.detector.classes[:100])}"
             )
+        self._detection = detection
 
     def __call__(self, image: Image) -> Instances:
         """Every trunk with its mask, best score first."""

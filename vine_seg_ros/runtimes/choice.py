@@ -90,9 +90,7 @@ def choose(
             except ProbeError as error:
                 reasons[runtime] = str(error)
                 log.warning("The %s is not used on %s %s: %s", name, runtime, precision, error)
-            except (
-                Exception
-            ) as error:  # each back end has exceptions of its own, with no common base
+            except Exception as error:  # the back ends' exceptions share no other base
                 reasons[runtime] = str(error).strip()
             else:
                 if not choice.network.on_gpu and JETSON_RELEASE.exists():

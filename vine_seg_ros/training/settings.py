@@ -6,10 +6,7 @@ from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.settings import Settings, setting
 
 UNTRAINED = ("imagenet", "random")
-RECIPES = {
-    "detector": (7000, 16),
-    "segmenter": (1500, 32),
-}  # steps and batch size
+RECIPES = {"detector": (7000, 16), "segmenter": (1500, 32)}  # steps and batch size
 
 
 @dataclass(frozen=True)
