@@ -7,6 +7,7 @@ from setuptools import find_packages, setup
 NAME = "vine_seg_ros"
 OPENCV = "opencv-python-headless>=4.5"
 TORCH = ["torch>=2.5", "torchvision", "timm>=1.0.9", "safetensors"]
+LABEL = [*TORCH, "fastapi>=0.110", "scipy", "transformers>=4.57", "uvicorn"]
 
 
 def files(pattern: str) -> list[str]:
@@ -21,7 +22,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "models/*.*"]},
+    package_data={NAME: ["py.typed", "models/*.*", "web/static/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -32,7 +33,9 @@ setup(
     entry_points={"console_scripts": [f"vine-seg = {NAME}.cli.main:main"]},
     # Nothing here makes pip replace a robot's numpy or OpenCV; what would is an extra.
     install_requires=[
+        "defusedxml",
         "numpy>=1.21",
+        "pillow>=9",
         "pycocotools>=2.0.7",
         "PyYAML",
         "rich",
@@ -44,7 +47,8 @@ setup(
         "openvino": [OPENCV, "openvino>=2025.0"],
         "torch": [OPENCV, *TORCH],
         "train": [OPENCV, *TORCH, "matplotlib>=3.6", "onnx", "onnxruntime>=1.20"],
-        "test": ["hypothesis", "psutil", "pytest"],
+        "label": [OPENCV, *LABEL],
+        "test": ["hypothesis", "mcap", "psutil", "pytest"],
     },
     zip_safe=False,
 )

@@ -1,4 +1,4 @@
-"""Times the pipeline (cpu, gpu), the node and the command. By default: cpu, node and video."""
+"""Measures one part, as docs/benchmarks.md says. By default: cpu, node and video."""
 
 import argparse
 import importlib
@@ -6,7 +6,20 @@ from pathlib import Path
 
 from benchmarks.measures import OUT
 
-MODULES = {"cpu": "frame", "gpu": "frame", "node": "node", "video": "video", "accuracy": "accuracy"}
+MODULES = {
+    "cpu": "frame",
+    "gpu": "frame",
+    "node": "node",
+    "video": "video",
+    "accuracy": "accuracy",
+    "bags": "bags",
+    "store": "store",
+    "plants": "dropclick",
+    "trunks": "dropclick",
+    "clicks": "clicks",
+    "page": "page",
+    "yielding": "yielding",
+}
 
 parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
 parser.add_argument("part", nargs="?", choices=MODULES)

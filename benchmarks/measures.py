@@ -1,9 +1,11 @@
 """What the benchmarks share."""
 
 import re
+import time
 from pathlib import Path
 
 OUT = Path(__file__).parents[1] / "out" / "benchmarks"
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def peak_megabytes(pid):
@@ -11,6 +13,13 @@ def peak_megabytes(pid):
     return (
         int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
     )
+
+
+def seconds(function, *arguments):
+    """How long one call takes."""
+    started = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - started
 
 
 def print_table(title, header, rows):

@@ -42,7 +42,7 @@ class Camera:
     def _on_mask(self, mask):
         self._latencies.append((time.time_ns() - stamp_of(mask)) / 1e6)
 
-    def stream(self, image, count):
+    def stream(self, image, count, rate=RATE):
         """Milliseconds from publishing to receiving, for each frame that came back."""
         message, self._latencies, due = (
             MESSAGES.image(MESSAGES.header(0, ""), image, "bgr8"),
@@ -52,7 +52,7 @@ class Camera:
         for index in range(count):
             message.header = MESSAGES.header(time.time_ns(), "")
             self._publisher.publish(message)
-            due += 1 / RATE if index < count - 1 else 0.2
+            due += 1 / rate if index < count - 1 else 0.2
             while (left := due - time.monotonic()) > 0:
                 self._executor.spin_once(left)
         return self._latencies
@@ -69,7 +69,7 @@ def _paced(pipeline, image, count):
     return times
 
 
-def _start(stack, *arguments):
+def start(stack, *arguments):
     process = stack.enter_context(
         subprocess.Popen([sys.executable, "-m", *arguments], stderr=subprocess.DEVNULL)
     )
@@ -77,9 +77,9 @@ def _start(stack, *arguments):
     return psutil.Process(process.pid)
 
 
-def _segmenter(stack, name, *parameters):
+def segmenter(stack, name, *parameters):
     words = [word for each in (f"threads:={THREADS}", *parameters) for word in ("-p", each)]
-    return _start(
+    return start(
         stack,
         "vine_seg_ros.nodes.trunk_segmenter",
         "--ros-args",
@@ -96,8 +96,8 @@ def _latency(node, executor):
     pipeline = Pipeline(ModelSettings(threads=THREADS), DetectionSettings(max_detections=TRUNKS))
     assert len(pipeline(image)) == TRUNKS
     with ExitStack() as stack:
-        _segmenter(stack, "timed", f"max_detections:={TRUNKS}")
-        _start(stack, "benchmarks.relay")
+        segmenter(stack, "timed", f"max_detections:={TRUNKS}")
+        start(stack, "benchmarks.relay")
         ours, relay = Camera(node, executor, "timed"), Camera(node, executor, "relay")
         runs = {
             "pipeline alone": lambda *job: _paced(pipeline, *job),
@@ -127,7 +127,7 @@ def _latency(node, executor):
 def _footprint(node, executor):
     image, _ = workload((480, 640), TRUNKS)
     with ExitStack() as stack:
-        process = _segmenter(stack, "steady")
+        process = segmenter(stack, "steady")
         camera = Camera(node, executor, "steady")
         process.cpu_percent()
         returned = len(camera.stream(image, RATE * SECONDS_STREAMING))

@@ -9,19 +9,11 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from vine_seg_ros.messages.definitions import VISION_MSGS
+
 PACKAGES = {
-    "vision_msgs": {
-        "Point2D": "float64 x; float64 y",
-        "Pose2D": "Point2D position; float64 theta",
-        "BoundingBox2D": "Pose2D center; float64 size_x; float64 size_y",
-        "ObjectHypothesis": "string class_id; float64 score",
-        "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis; "
-        "geometry_msgs/PoseWithCovariance pose",
-        "Detection2D": "std_msgs/Header header; ObjectHypothesisWithPose[] results; "
-        "BoundingBox2D bbox; string id",
-        "Detection2DArray": "std_msgs/Header header; Detection2D[] detections",
-    },
-    "tf2_msgs": {"TFMessage": "geometry_msgs/TransformStamped[] transforms"},
+    "vision_msgs": VISION_MSGS,
+    "tf2_msgs": {"TFMessage": ("geometry_msgs/TransformStamped[] transforms",)},
 }
 CMAKE = """cmake_minimum_required(VERSION 3.20)
 project({name})
@@ -54,7 +46,7 @@ def main():
             source = Path(workspace, name)
             (source / "msg").mkdir(parents=True)
             for kind, fields in types.items():
-                (source / "msg" / f"{kind}.msg").write_text(fields.replace("; ", "\n") + "\n")
+                (source / "msg" / f"{kind}.msg").write_text("\n".join(fields) + "\n")
             files = " ".join(f"msg/{kind}.msg" for kind in types)
             (source / "CMakeLists.txt").write_text(CMAKE.format(name=name, files=files))
             (source / "package.xml").write_text(MANIFEST.format(name=name))

@@ -1,28 +1,34 @@
-"""Writes the parameter file and the docs' tables of settings from the settings' declarations."""
+"""Writes the parameter files and the docs' tables of settings from the settings' declarations."""
 
+import importlib
 import json
 import re
 import textwrap
 from pathlib import Path
 
-from vine_seg_ros.nodes.settings import NodeSettings
+from vine_seg_ros.core.settings import Settings
+from vine_seg_ros.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.nodes.settings import LabellerSettings, NodeSettings
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
-from vine_seg_ros.training.settings import TrainSettings
-from vine_seg_ros.workflows.settings import PlaySettings, RenderSettings
 
 ROOT = Path(__file__).parents[1]
-NODE = (NodeSettings, DetectionSettings, ModelSettings)
-GROUPS = {group.__name__: group for group in (*NODE, TrainSettings, PlaySettings, RenderSettings)}
+NODES = {
+    "trunk_segmenter": (NodeSettings, DetectionSettings, ModelSettings),
+    "labeller": (LabellerSettings, WeightSettings, LabelSettings, TeachSettings),
+}
+for module in ROOT.glob("vine_seg_ros/*/settings.py"):
+    importlib.import_module(f"vine_seg_ros.{module.parent.name}.settings")
+GROUPS = {group.__name__: group for group in (*Settings.__subclasses__(), ModelSettings)}
 TABLE = re.compile(r"(<!-- (flags|parameters): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def parameter_file():
+def parameter_file(node):
     lines = [
         '# Every parameter at its default. [""] is an empty list.',
-        "/**/trunk_segmenter:",
+        f"/**/{node}:",
         "  ros__parameters:",
     ]
-    for each in (declared for group in NODE for declared in group.declared()):
+    for each in (declared for group in NODES[node] for declared in group.declared()):
         notes = [
             each.help,
             f"({each.allowed})" * bool(each.allowed),
@@ -54,7 +60,7 @@ def table(match):
 def references():
     """Each file's path and the text that it should have."""
     pages = {path: TABLE.sub(table, path.read_text()) for path in (ROOT / "docs").glob("*.md")}
-    return {ROOT / "config" / "trunk_segmenter.yaml": parameter_file(), **pages}
+    return {ROOT / "config" / f"{node}.yaml": parameter_file(node) for node in NODES} | pages
 
 
 if __name__ == "__main__":

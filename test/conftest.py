@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support.exports import exports  # noqa: F401
+from support.exports import exports, ultralytics  # noqa: F401
 from support.gpu import fake_gpu  # noqa: F401
 
 from vine_seg_ros import Pipeline
+from vine_seg_ros.dropclick.weights import fetch_weights
+from vine_seg_ros.labels.store.project import Project
 from vine_seg_ros.simulation.renderer import render
 from vine_seg_ros.simulation.viewpoints import robot_camera
 from vine_seg_ros.simulation.vineyard import Vineyard
@@ -54,3 +56,16 @@ def row_bag(tmp_path_factory):
     path = tmp_path_factory.mktemp("bags") / "row"
     render_row(path, 8, (240, 320), seed=1)
     return path
+
+
+@pytest.fixture
+def project(tmp_path):
+    with Project.open(tmp_path / "project", create=True) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def sam():
+    """The folder of SAM 2.1 tiny, which is downloaded once."""
+    pytest.importorskip("transformers")
+    return fetch_weights("tiny")

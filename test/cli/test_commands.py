@@ -61,7 +61,7 @@ def test_given_boxes_are_segmented_and_scored(stills, tmp_path):
 def test_a_failed_run_says_why_and_keeps_the_last_result(view, tmp_path, flags, reason):
     write_image(tmp_path / "good.jpg", view.image)
     (tmp_path / "bad.jpg").write_text("nonsense")
-    with write_coco(tmp_path / "out" / "instances.json", ["last"], "vine-seg segment"):
+    with write_coco(tmp_path / "out" / "instances.json", {1: "last"}, "vine-seg segment"):
         pass
     assert reason in vine_seg(
         "segment", "good.jpg", *flags, "--out", "out", "--video", fails=True, cwd=tmp_path

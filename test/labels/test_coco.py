@@ -13,6 +13,7 @@ from vine_seg_ros import VineSegError
 from vine_seg_ros.labels import rle
 from vine_seg_ros.labels.coco import write_coco
 from vine_seg_ros.labels.formats import read_labels
+from vine_seg_ros.labels.model import LabelledImage, objects_of
 
 
 def document(**annotation):
@@ -44,10 +45,10 @@ def test_a_patch_encodes_as_pycocotools_encodes_its_frame(patch, left, top, righ
 
 
 def test_what_we_write_reads_back_here_and_in_pycocotools(tmp_path, view):
-    with write_coco(tmp_path / "instances.json", ["trunk"], "a test") as writer:
-        writer.add('a "b".jpg', view.trunks, stamp_ns=123_000_000_456)
-        writer.add("empty.jpg", view.trunks.take([]))
-        writer.add("boxes.jpg", replace(view.trunks.take([0]), patches=(None,)))
+    with write_coco(tmp_path / "instances.json", {1: "trunk"}, "a test") as writer:
+        writer.add(labelled('a "b".jpg', view.trunks, stamp_ns=123_000_000_456))
+        writer.add(labelled("empty.jpg", view.trunks.take([])))
+        writer.add(labelled("boxes.jpg", replace(view.trunks.take([0]), patches=(None,))))
     first, empty, boxes = read_labels(tmp_path).images
     assert (first.name, empty.objects, boxes.objects[0].mask) == ('a "b".jpg', (), None)
     assert first.boxes == pytest.approx(view.trunks.boxes)
@@ -93,3 +94,7 @@ def test_a_bad_annotation_is_named(tmp_path, damage):
 def test_other_json_is_refused(tmp_path, content):
     with pytest.raises(VineSegError, match="not a COCO file"):
         read(tmp_path, content)
+
+
+def labelled(name, found, **more):
+    return LabelledImage(name, found.shape, objects_of(found, {"trunk": 1}), **more)

@@ -16,7 +16,9 @@ from launch.actions import DeclareLaunchArgument, GroupAction, IncludeLaunchDesc
 from launch.substitutions import LaunchConfiguration
 from launch_testing.actions import ReadyToTest
 from launch_testing.asserts import assertExitCodes
+from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import CompressedImage, Image
+from std_srvs.srv import Trigger
 from support.robot import Robot, exchange, frame, until
 from vision_msgs.msg import Detection2DArray
 
@@ -61,6 +63,15 @@ def generate_test_description():
         include("replay", namespace="replay", bag=str(bag), loop="true"),
         include("segment", namespace="left", image="/left_camera"),
         include("segment", namespace="right", image="/right_camera", params_file=str(parameters)),
+        include("label", namespace="live", project=f"{scratch.name}/live", image="/left_camera"),
+        include(
+            "label",
+            namespace="bag",
+            project=f"{scratch.name}/bag",
+            bag=str(bag),
+            count="2",
+            rviz="true",
+        ),
         DeclareLaunchArgument("rviz", default_value="the parent's default"),
         LogInfo(msg=LaunchConfiguration("rviz")),
         ReadyToTest(),
@@ -102,6 +113,19 @@ class TestRunning(unittest.TestCase):
             camera = robot.camera("/camera/camera/color/image_raw")
             assert any(exchange(camera, frame(workload((480, 640), 1)[0], 1), masks).data)
 
+    def test_the_labellers_have_their_own_camera_and_recording(self, proc_output):
+        proc_output.assertWaitFor("labeller.rviz --ros-args -r __ns:=/bag", stream="stdout")
+        with Robot() as robot:
+            camera = robot.camera("/left_camera")
+            until(lambda: camera.get_subscription_count() == 2)
+            camera.publish(frame(workload((480, 640), 1)[0], 5))
+            until(lambda: robot.call("log_frame", Trigger, "/live/labeller").success)
+            assert not robot.call("log_frame", Trigger, "/bag/labeller").success
+            values = robot.call(
+                "get_parameters", GetParameters, "/bag/labeller", names=["count"]
+            ).values
+            assert values[0].integer_value == 2
+
     def test_our_defaults_stay_out_of_the_parent(self, launch_service):
         assert launch_service.context.launch_configurations["rviz"] == "the parent's default"
 
@@ -110,5 +134,5 @@ class TestRunning(unittest.TestCase):
 class TestEnded(unittest.TestCase):
     def test_every_process_ends_cleanly(self, proc_info, scratch):
         scratch.cleanup()
-        assert len(proc_info.process_names()) == 6
+        assert len(proc_info.process_names()) == 9
         assertExitCodes(proc_info)

@@ -11,7 +11,7 @@ from sensor_msgs.msg import CompressedImage
 from support.robot import SECOND, exchange, frame, until
 
 from vine_seg_ros.messages.reading import image_of, stamp_of
-from vine_seg_ros.nodes.outputs import TOPICS
+from vine_seg_ros.messages.results import TOPICS
 from vine_seg_ros.nodes.ros import MESSAGES
 
 

@@ -1,4 +1,4 @@
-"""ONNX files that Ultralytics really exports. It is AGPL, so they are never committed."""
+"""Ultralytics, in an environment of its own. It is AGPL, so its exports are never committed."""
 
 import os
 import subprocess
@@ -10,20 +10,30 @@ import pytest
 
 
 @pytest.fixture(scope="session")
-def exports(tmp_path_factory, view):
+def ultralytics(tmp_path_factory):
+    """Runs one of the scripts in this folder, and returns what it printed."""
     python = Path(sys.prefix) / "peers" / "bin" / "python"
     if not python.exists():
         pytest.skip("scripts/setup --dev makes the environment with Ultralytics")
+
+    def run(script, *arguments, cwd=None):
+        done = subprocess.run(
+            [python, Path(__file__).with_name(script), *arguments],
+            cwd=cwd or tmp_path_factory.mktemp("ultralytics"),
+            env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])},
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def exports(tmp_path_factory, view, ultralytics):
     folder = tmp_path_factory.mktemp("exports")
     cv2.imwrite(str(folder / "photo.png"), view.image[48:432])
-    script = Path(__file__).with_name("export_with_ultralytics.py")
-    done = subprocess.run(
-        [python, script],
-        cwd=folder,
-        env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])},
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+    ultralytics("export_with_ultralytics.py", cwd=folder)
     return folder

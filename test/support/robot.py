@@ -17,7 +17,7 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image
 
 from vine_seg_ros.messages.reading import stamp_of
-from vine_seg_ros.nodes.outputs import TOPICS
+from vine_seg_ros.messages.results import TOPICS
 from vine_seg_ros.nodes.ros import MESSAGES, class_of
 
 NODE = ["-m", "vine_seg_ros.nodes.trunk_segmenter"]
@@ -112,8 +112,8 @@ class Robot:
     def output(self, topic, camera=""):
         return self.listen(f"trunk_segmenter/{camera}{topic}", class_of(TOPICS[topic]))
 
-    def call(self, service, kind, **fields):
-        client = self.node.create_client(kind, f"trunk_segmenter/{service}")
+    def call(self, service, kind, node="trunk_segmenter", **fields):
+        client = self.node.create_client(kind, f"{node}/{service}")
         assert client.wait_for_service(30)
         time.sleep(0.2)
         future = client.call_async(kind.Request(**fields))

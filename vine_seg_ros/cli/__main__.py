@@ -1,3 +1,4 @@
 from vine_seg_ros.cli.main import main
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,7 @@
 """Subcommands that work on recordings."""
 
 import json
+import logging
 import os
 import sys
 from dataclasses import asdict
@@ -15,18 +16,21 @@ from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.workflows.settings import PlaySettings, RenderSettings
 
 INPUT_HELP = "A bag, a video, a folder of images or an image."
+Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help=INPUT_HELP)]
+Topic = Annotated[
+    str | None, typer.Option(help="A bag's image topic, if it has several in colour.")
+]
 
 
 def segment(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help=INPUT_HELP)],
+    inputs: Inputs,
     out: Annotated[Path, typer.Option(help="The folder for instances.json.")],
     video: Annotated[bool, typer.Option("--video", help="Also write overlay.mp4.")] = False,
+    bag: Annotated[bool, typer.Option("--bag", help="Also write the node's topics.")] = False,
     boxes: Annotated[
-        Path | None, typer.Option(help="COCO or YOLO labels to segment, in place of detecting.")
+        Path | None, typer.Option(help="Labels or a project to segment, in place of detecting.")
     ] = None,
-    topic: Annotated[
-        str | None, typer.Option(help="A bag's image topic, if it has several in colour.")
-    ] = None,
+    topic: Topic = None,
     *,
     model: ModelSettings,
     detection: DetectionSettings,
@@ -37,13 +41,40 @@ def segment(
     from vine_seg_ros.workflows import segment as job
 
     recordings = [open_recording(path, topic) for path in inputs]
-    given = read_labels(boxes) if boxes else None
+    given = read_labels(boxes, proposed=True) if boxes else None
     pipelines = job.pipelines_for(recordings, model, detection)
     with showing_progress("segmenting") as progress:
         summary = job.segment(
-            pipelines, recordings, out, boxes=given, video=video, progress=progress
+            pipelines, recordings, out, boxes=given, video=video, bag=bag, progress=progress
         )
     typer.echo(f"{summary.objects} trunks in {summary.frames} frames: {out / 'instances.json'}")
+
+
+def info(
+    recording: Annotated[Path, typer.Argument(metavar="INPUT", help=f"{INPUT_HELP} Or a project.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Trust the index, and decode only the first frame.")
+    ] = False,
+    topic: Topic = None,
+) -> None:
+    """Say what a recording holds, and what of it is damaged."""
+    from vine_seg_ros.workflows.describe import describe
+
+    logging.getLogger("vine_seg_ros.recordings").setLevel(logging.ERROR)  # the report says it
+    with showing_progress("reading") as progress:
+        facts = describe(recording, topic, quick, progress)
+    if as_json:
+        typer.echo(json.dumps(facts))
+        return
+    topics, damage = facts.pop("topics", []), facts.pop("damage", [])
+    lines = [
+        f"{name.replace('_', ' '):<18} {', '.join(value) if isinstance(value, list) else value}"
+        for name, value in facts.items()
+    ]
+    lines += ["{name} ({type}), {messages} messages: {holds}".format(**each) for each in topics]
+    for line in lines + [f"damage: {each}" for each in damage]:
+        typer.echo("".join(each if each.isprintable() else "?" for each in line))
 
 
 def play(

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from vine_seg_ros.cli import frames, models
+from vine_seg_ros.cli import frames, labelling, models, projects
 from vine_seg_ros.cli.options import with_settings
 from vine_seg_ros.core.errors import VineSegError, needs_extra
 
@@ -19,13 +19,21 @@ app = typer.Typer(
 )
 for command in (
     frames.segment,
+    frames.info,
     frames.play,
     frames.render,
+    projects.collect,
+    projects.import_,
+    projects.export,
+    labelling.teach,
+    labelling.label,
+    labelling.serve,
+    labelling.fetch_weights,
     models.train,
     models.evaluate,
     models.doctor,
 ):
-    app.command()(with_settings(command))
+    app.command(command.__name__.strip("_").replace("_", "-"))(with_settings(command))
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ def train(
     labels: Annotated[
         list[Path],
         typer.Argument(
-            help="COCO, YOLO or crops. Sources get equal shares; name one twice to double it."
+            help="Labels or projects. Sources get equal shares; name one twice to double it."
         ),
     ],
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
@@ -43,8 +43,8 @@ def train(
 
 
 def evaluate(
-    predicted: Annotated[Path, typer.Argument(help="COCO or YOLO labels with scores.")],
-    true: Annotated[Path, typer.Argument(help="COCO or YOLO labels.")],
+    predicted: Annotated[Path, typer.Argument(help="Labels with scores, or a project.")],
+    true: Annotated[Path, typer.Argument(help="Labels, or a project.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score boxes and masks. For AP, predict with a low --confidence, such as 0.01."""

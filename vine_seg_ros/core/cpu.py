@@ -1,6 +1,7 @@
 """What this machine's processor can do."""
 
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -16,7 +17,18 @@ def has_any(*features: str) -> bool:
     return listing.exists() and not set(features).isdisjoint(listing.read_text().split())
 
 
-def default_threads() -> int:
-    """Threads for inference on the cores that this process may use."""
+def usable_cores() -> int:
+    """The cores that this process may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_USEFUL_THREADS)
+    return cores or 1
+
+
+def give_way(task: int = 0) -> None:
+    """Let a process, or this thread, run only when nothing else wants to. Linux alone can."""
+    with suppress(AttributeError, OSError):
+        os.sched_setscheduler(task, os.SCHED_IDLE, os.sched_param(0))
+
+
+def default_threads() -> int:
+    """Threads for inference."""
+    return min(usable_cores(), MOST_USEFUL_THREADS)

@@ -8,6 +8,30 @@ class VineSegError(Exception):
     """Bad input or a missing part. The message names the cause and, where known, the remedy."""
 
 
+_DATA_ERRORS = (
+    VineSegError,
+    AttributeError,
+    IndexError,
+    OSError,
+    OverflowError,
+    RecursionError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+)
+
+
+@contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Report what goes wrong with a user's data inside the block as a fault of this place."""
+    try:
+        yield
+    except KeyError as error:
+        raise VineSegError(f"{place}: {error} is missing") from error
+    except _DATA_ERRORS as error:
+        raise VineSegError(f"{place}: {getattr(error, 'strerror', None) or error}") from error
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import inside the block into the command that installs what is missing."""

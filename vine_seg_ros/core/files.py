@@ -1,20 +1,36 @@
-"""Writing a file so that it is either whole or absent."""
+"""Reading a file within a limit, and writing one so that it is either whole or absent."""
 
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def read_limited(path: Path, most_bytes: int) -> bytes:
+    """The file's content. Raises ValueError, before reading any, if there is too much."""
+    if path.stat().st_size > most_bytes:
+        raise ValueError(f"it is larger than the limit of {most_bytes >> 20} MiB")
+    return path.read_bytes()
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path that takes the place of `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
+    scratch = path.with_name(f".{path.stem}.{secrets.token_hex(4)}.partial{path.suffix}")
     try:
         yield scratch
-        with scratch.open("rb") as written:  # robots lose power
-            os.fsync(written.fileno())
+        _flush(scratch)  # robots lose power
         scratch.replace(path)
+        _flush(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

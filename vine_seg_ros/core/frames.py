@@ -15,3 +15,5 @@ class Frame:
     name: str
     stamp_ns: int | None = None
     frame_id: str = "camera"
+    index: int = 0  # in its recording
+    jpeg: bytes | None = None  # the source's own bytes, if they are a JPEG of just these pixels

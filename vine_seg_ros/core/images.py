@@ -1,16 +1,23 @@
 """Image files, and the limit on an image's size."""
 
 import re
-from pathlib import Path
+import warnings
+from io import BytesIO
+from pathlib import Path, PurePath
+from typing import IO
 
 import cv2
 import numpy as np
+import PIL.Image
 
-from vine_seg_ros.core.arrays import Array, Image
-from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.arrays import Array, Image, Shape
+from vine_seg_ros.core.errors import VineSegError, blaming
+from vine_seg_ros.core.frames import Frame
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_SIDE = 16384
+JPEG_MAGIC = b"\xff\xd8"
+ORIENTATION = 0x0112  # its EXIF tag; from 5 on, the image lies on its side
 
 
 def check_size(height: int, width: int) -> None:
@@ -19,11 +26,42 @@ def check_size(height: int, width: int) -> None:
         raise VineSegError(f"the image is {width}×{height}; each side must be from 1 to {MAX_SIDE}")
 
 
+def _header(file: IO[bytes]) -> tuple[Shape, int] | None:
+    """The upright size and the EXIF orientation, without decoding; None if Pillow cannot tell."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            header = PIL.Image.open(file)
+            # For a PNG, Pillow's own method would decode it all to look for EXIF at the end.
+            turn = PIL.Image.Image.getexif(header).get(ORIENTATION, 1)
+    except PIL.Image.DecompressionBombError as error:
+        raise VineSegError("the image is past the limit of 178 megapixels") from error
+    except (OSError, ValueError, SyntaxError):
+        return None
+    check_size(header.height, header.width)
+    on_its_side = turn in (5, 6, 7, 8) and header.format != "TIFF"  # Pillow has turned a TIFF
+    return (header.size if on_its_side else header.size[::-1]), turn
+
+
+def image_shape(path: Path) -> Shape:
+    """The size that `read_image` would give, at the cost of the file's header."""
+    with blaming(path), path.open("rb") as file:
+        header = _header(file)
+    return header[0] if header else read_image(path).shape[:2]
+
+
+def upright_jpeg(data: bytes) -> bool:
+    """Whether every program shows these bytes alike, whether it knows EXIF or not."""
+    header = _header(BytesIO(data)) if data.startswith(JPEG_MAGIC) else None
+    return header is not None and header[1] in (0, 1)
+
+
 def decode_image(data: bytes, flags: int = cv2.IMREAD_COLOR) -> Image:
     """Decode a JPEG, PNG or the like, turned upright by its EXIF orientation."""
     buffer = np.frombuffer(data, np.uint8)
     if _is_cut_jpeg(data):
         raise VineSegError("the JPEG is cut short")
+    _header(BytesIO(data))  # refuses a size past the limit before OpenCV allocates it
     try:
         image = cv2.imdecode(buffer, flags) if buffer.size else None
     except cv2.error as error:
@@ -36,7 +74,7 @@ def decode_image(data: bytes, flags: int = cv2.IMREAD_COLOR) -> Image:
 
 def _is_cut_jpeg(data: bytes) -> bool:
     """OpenCV 4 makes up the rest of a cut JPEG, so look for the end marker after the headers."""
-    if not data.startswith(b"\xff\xd8"):
+    if not data.startswith(JPEG_MAGIC):
         return False
     at = 2
     while data[at : at + 1] == b"\xff" and data[at + 1 : at + 2] not in (b"\xda", b"\xff"):
@@ -46,10 +84,16 @@ def _is_cut_jpeg(data: bytes) -> bool:
 
 def read_image(path: Path, flags: int = cv2.IMREAD_COLOR) -> Image:
     """Decode an image file; an error names it."""
-    try:
+    with blaming(path):
         return decode_image(path.read_bytes(), flags)
-    except (VineSegError, OSError) as error:
-        raise VineSegError(f"{path}: {error}") from error
+
+
+def read_frame(path: Path, name: str, index: int = 0) -> Frame:
+    """An image file as a frame."""
+    with blaming(path):
+        data = path.read_bytes()
+        jpeg = data if data.startswith(JPEG_MAGIC) else None
+        return Frame(decode_image(data), name, index=index, jpeg=jpeg)
 
 
 def write_image(path: Path, image: Array) -> None:
@@ -64,8 +108,9 @@ def find_files(folder: Path, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> list[
         path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in suffixes
     )
     visible = (path for path in found if not any(part.startswith(".") for part in path.parts))
-    return [folder / path for path in sorted(visible, key=_natural_key)]
+    return [folder / path for path in sorted(visible, key=natural_key)]
 
 
-def _natural_key(path: Path) -> str:
+def natural_key(path: PurePath) -> str:
+    """Sorts the numbers in a name by their value."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.as_posix())

@@ -1,6 +1,7 @@
-"""ROS image encodings to BGR. It needs no ROS and, unlike cv_bridge, honours padded rows."""
+"""ROS image encodings to BGR or metres. Unlike cv_bridge, it honours padded rows."""
 
 import cv2
+import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Image
 from vine_seg_ros.core.errors import VineSegError
@@ -35,7 +36,9 @@ _PACKED = {
     **dict.fromkeys(("uyvy", "yuv422"), (2, 1, cv2.COLOR_YUV2BGR_UYVY)),
 }
 _PLANAR = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
-_VIDEO_CODECS = ("h264", "h265", "hevc", "av1", "vp8", "vp9", "theora")
+VIDEO_CODECS = ("h264", "h265", "hevc", "av1", "vp8", "vp9", "theora")
+_DEPTH = {"16uc1": "u2", "mono16": "u2", "32fc1": "f4"}
+DEPTH_HEADER = 12  # bytes: a format number, and the two terms of the inverse depth
 
 
 def decode_raw(
@@ -78,7 +81,7 @@ def decode_compressed(data: Array, description: str) -> Image:
     words = description.lower()
     if "compresseddepth" in words:
         raise VineSegError("the image is depth, not colour")
-    if any(codec in words for codec in _VIDEO_CODECS):
+    if any(codec in words for codec in VIDEO_CODECS):
         raise VineSegError(
             f"{description} video is not supported; republish it as raw, JPEG or PNG images"
         )
@@ -87,3 +90,41 @@ def decode_compressed(data: Array, description: str) -> Image:
     image = decode_image(data.tobytes())
     # image_transport's way of saying that the codec was given red first
     return cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if "compressed rgb" in words else image
+
+
+def decode_depth(
+    data: Array, encoding: str, height: int, width: int, step: int, big_endian: bool = False
+) -> Array:
+    """The metres of a depth Image as float32, with NaN where they are unknown."""
+    check_size(height, width)
+    if encoding.lower() not in _DEPTH:
+        raise VineSegError(f"depth must be 16UC1 or 32FC1, not {encoding!r}")
+    kind = np.dtype((">" if big_endian else "<") + _DEPTH[encoding.lower()])
+    return _metres(
+        np.ascontiguousarray(_rows(data, height, width * kind.itemsize, step)).view(kind)
+    )
+
+
+def decode_compressed_depth(data: Array, description: str) -> Array:
+    """The same for a CompressedImage from image_transport's `compressedDepth`, or a bare PNG."""
+    if "rvl" in description.lower():
+        raise VineSegError("RVL depth is not supported; set the transport's format to png")
+    packed = data.tobytes()
+    values = decode_image(
+        packed if packed.startswith(b"\x89PNG") else packed[DEPTH_HEADER:], cv2.IMREAD_UNCHANGED
+    )
+    if values.ndim != 2 or values.dtype != np.uint16:
+        raise VineSegError(f"{description!r} does not hold a 16-bit depth image")
+    if "32fc1" not in description.lower():
+        return _metres(values)
+    scale, offset = np.frombuffer(packed, "<f4", 2, 4)
+    with np.errstate(all="ignore"):
+        return _metres(np.where(values > 0, scale / (values.astype(np.float32) - offset), 0))
+
+
+def _metres(values: Array) -> Array:
+    metres = values.astype(np.float32)
+    if values.dtype.kind == "u":
+        metres /= 1000
+    metres[~((metres > 0) & (metres < np.inf))] = np.nan
+    return metres

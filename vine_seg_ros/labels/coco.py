@@ -2,24 +2,24 @@
 
 import json
 import shutil
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-import numpy as np
 from pycocotools import mask as coco_mask
 
 from vine_seg_ros.core.arrays import Shape
-from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.errors import VineSegError, blaming
 from vine_seg_ros.core.files import replacing
+from vine_seg_ros.core.frames import NANOSECONDS
 from vine_seg_ros.core.images import check_size
-from vine_seg_ros.core.instances import Instances
 from vine_seg_ros.labels import rle
 from vine_seg_ros.labels.model import LabelledImage, LabelledObject, LabelSet
+from vine_seg_ros.labels.pictures import copy_picture
 
 MAX_BYTES = 2**30
 
@@ -28,10 +28,14 @@ def read_coco(path: Path, like: LabelSet | None = None) -> LabelSet:
     """Read a data set, or a bare list of results whose ids are those of `like`."""
     if path.stat().st_size > MAX_BYTES:
         raise VineSegError(f"{path} is larger than the limit of 1 GiB")
-    with _blaming(f"{path} is not a COCO file"):
+    with blaming(f"{path} is not a COCO file"):
         document = json.loads(path.read_bytes())
         if isinstance(document, list):
-            if like is None or len({image.id for image in like.images}) < len(like.images):
+            if (
+                like is None
+                or like.unlabelled
+                or len({image.id for image in like.images}) < len(like.images)
+            ):
                 raise ValueError("a bare list of results needs the COCO file that its ids refer to")
             images, categories, annotations = like.images, like.categories, document
         else:
@@ -46,7 +50,7 @@ def read_coco(path: Path, like: LabelSet | None = None) -> LabelSet:
 
     objects = defaultdict(list)
     for number, entry in enumerate(annotations, 1):
-        with _blaming(f"{path}, annotation {number}"):
+        with blaming(f"{path}, annotation {number}"):
             if entry["image_id"] not in shapes or int(entry["category_id"]) not in categories:
                 raise ValueError("its image or category is not listed")
             objects[entry["image_id"]].append(_object(entry, shapes[entry["image_id"]]))
@@ -55,22 +59,26 @@ def read_coco(path: Path, like: LabelSet | None = None) -> LabelSet:
     )
 
 
-@contextmanager
-def _blaming(place: str) -> Iterator[None]:
-    try:
-        yield
-    except KeyError as error:
-        raise VineSegError(f"{place}: {error} is missing") from error
-    except (ValueError, TypeError, AttributeError, OverflowError, VineSegError) as error:
-        raise VineSegError(f"{place}: {error}") from error
-
-
 def _image(path: Path, entry: dict[str, Any]) -> LabelledImage:
     name = entry["file_name"].replace("\\", "/")
     shape = int(entry["height"]), int(entry["width"])
     check_size(*shape)
-    places = (path.parent / folder / name for folder in (".", "images", path.stem))
-    return LabelledImage(name, shape, (), next(filter(Path.is_file, places), None), id=entry["id"])
+    split = path.stem.removeprefix("instances_")  # COCO's own layout, and CVAT's
+    folders = (".", "images", path.stem, "../images", f"../{split}", f"../images/{split}")
+    places = (path.parent / folder / name for folder in folders)
+    stamp_ns = None if entry.get("stamp_ns") is None else int(entry["stamp_ns"])
+    if not 0 <= (stamp_ns or 0) < 2**31 * NANOSECONDS:
+        raise ValueError(f"the stamp_ns of {name} is out of range")
+    return LabelledImage(
+        name,
+        shape,
+        (),
+        next(filter(Path.is_file, places), None),
+        id=entry["id"],
+        partial=bool(entry.get("partial")),
+        reviewed=bool(entry.get("reviewed", True)),
+        stamp_ns=stamp_ns,
+    )
 
 
 def _object(entry: dict[str, Any], shape: Shape) -> LabelledObject:
@@ -87,42 +95,36 @@ def _object(entry: dict[str, Any], shape: Shape) -> LabelledObject:
 class CocoWriter:
     """Streams images and annotations to disk, so memory does not grow with the recording."""
 
-    def __init__(self, images: IO[str], annotations: IO[str], classes: Sequence[str]) -> None:
+    def __init__(self, images: IO[str], annotations: IO[str]) -> None:
         self._images, self._annotations = images, annotations
-        self.categories = {name: number for number, name in enumerate(dict.fromkeys(classes), 1)}
         self.image_count = self.object_count = 0
 
-    def add(self, name: str, found: Instances, stamp_ns: int | None = None) -> None:
+    def add(self, image: LabelledImage) -> None:
         """Append an image, also one in which nothing was found."""
         self.image_count += 1
-        image = {
+        entry: dict[str, Any] = {
             "id": self.image_count,
-            "file_name": name,
-            "height": found.shape[0],
-            "width": found.shape[1],
+            "file_name": image.name,
+            "height": image.shape[0],
+            "width": image.shape[1],
         }
-        _append(
-            self._images,
-            image if stamp_ns is None else {**image, "stamp_ns": stamp_ns},
-            self.image_count,
-        )
-        for index, (x1, y1, x2, y2) in enumerate(found.boxes.tolist()):
+        entry |= {} if image.stamp_ns is None else {"stamp_ns": image.stamp_ns}
+        entry |= {"partial": True} if image.partial else {}
+        entry |= {} if image.reviewed else {"reviewed": False}
+        _append(self._images, entry, self.image_count)
+        for each in image.objects:
             self.object_count += 1
-            entry: dict[str, Any] = {
+            x1, y1, x2, y2 = each.box
+            entry = {
                 "id": self.object_count,
                 "image_id": self.image_count,
-                "category_id": self.categories[found.classes[index]],
+                "category_id": each.category,
                 "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
-                "area": round((x2 - x1) * (y2 - y1), 2),
-                "iscrowd": 0,
-                "score": round(float(found.scores[index]), 5),
+                "area": rle.area(each.mask) if each.mask else round((x2 - x1) * (y2 - y1), 2),
+                "iscrowd": int(each.crowd),
+                "score": round(each.score, 5),
             }
-            if (patch := found.patches[index]) is not None:
-                left, top = found.bounds[index, :2].tolist()
-                entry.update(
-                    segmentation=rle.encode_patch(patch, left, top, found.shape),
-                    area=int(np.count_nonzero(patch)),
-                )
+            entry |= {"segmentation": each.mask} if each.mask else {}
             _append(self._annotations, entry, self.object_count)
 
 
@@ -131,7 +133,7 @@ def _append(stream: IO[str], entry: dict[str, Any], number: int) -> None:
 
 
 @contextmanager
-def write_coco(path: Path, classes: Sequence[str], maker: str) -> Iterator[CocoWriter]:
+def write_coco(path: Path, names: dict[int, str], maker: str) -> Iterator[CocoWriter]:
     """The file appears only when the block succeeds, and replaces only one of the same maker."""
     opening = f'{{"info": {json.dumps({"description": maker})}, '
     if path.exists():
@@ -145,11 +147,22 @@ def write_coco(path: Path, classes: Sequence[str], maker: str) -> Iterator[CocoW
         scratch.open("w") as document,
         TemporaryFile("w+", dir=path.parent) as annotations,
     ):
-        writer = CocoWriter(document, annotations, classes)
-        categories = [{"id": number, "name": name} for name, number in writer.categories.items()]
+        writer = CocoWriter(document, annotations)
+        categories = [{"id": number, "name": name} for number, name in names.items()]
         document.write(f'{opening}"categories": {json.dumps(categories)},\n"images": [')
         yield writer
         document.write('],\n"annotations": [')
         annotations.seek(0)
         shutil.copyfileobj(annotations, document)
         document.write("]}\n")
+
+
+def write_data_set(
+    out: Path, images: Iterable[LabelledImage], names: dict[int, str]
+) -> Counter[str]:
+    """Write `instances.json`, and the images into `images/`. Nothing is lost."""
+    with write_coco(out / "instances.json", names, "vine-seg export") as writer:
+        for image in images:
+            copy_picture(image, out / "images")
+            writer.add(image)
+    return Counter()

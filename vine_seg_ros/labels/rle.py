@@ -8,6 +8,7 @@ import numpy as np
 from pycocotools import mask as coco_mask
 
 from vine_seg_ros.core.arrays import Mask, Shape
+from vine_seg_ros.core.patches import Patch
 
 Rle = dict[str, Any]  # {"size": [height, width], "counts": str}
 
@@ -36,7 +37,7 @@ def from_coco(segmentation: Any, shape: Shape) -> Rle:
     if isinstance(segmentation, list):
         polygons = [polygon for polygon in segmentation if len(polygon) >= 6]
         if not all(np.all(np.abs(polygon) < 4 * max(shape)) for polygon in polygons):
-            raise ValueError("a polygon lies far outside the image")
+            raise ValueError("a polygon lies far outside the image, or has a missing number")
         if not polygons:
             return encode_patch(np.zeros((0, 0), bool), 0, 0, shape)
         merged = coco_mask.merge(coco_mask.frPyObjects(polygons, *shape))
@@ -56,6 +57,40 @@ def decode(rle: Rle) -> Mask:
     return np.ascontiguousarray(
         np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(width, height).T
     )
+
+
+def decode_patch(rle: Rle) -> Patch:
+    """The mask over its own box, with the box's left and top; it costs only those columns."""
+    runs, height = _runs(rle["counts"]), rle["size"][0]
+    runs = runs[: len(runs) // 2 * 2]
+    if not any(runs[1::2]):
+        return np.zeros((0, 0), bool), 0, 0
+    left, runs[0] = divmod(runs[0], height)
+    runs.append(-sum(runs) % height)
+    columns = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(-1, height)
+    rows = np.flatnonzero(columns.any(0))
+    return np.ascontiguousarray(columns[:, rows[0] : rows[-1] + 1].T), left, int(rows[0])
+
+
+def box_of(rle: Rle) -> tuple[float, float, float, float]:
+    """The tight box as x1, y1, x2, y2."""
+    x, y, width, height = coco_mask.toBbox(rle).tolist()
+    return x, y, x + width, y + height
+
+
+def area(rle: Rle) -> int:
+    """In pixels."""
+    return int(coco_mask.area(rle))
+
+
+def iou(first: Rle, second: Rle) -> float:
+    """Intersection over union."""
+    return float(coco_mask.iou([first], [second], [0])[0, 0])
+
+
+def union(rles: list[Rle]) -> Rle:
+    """The pixels of any of them."""
+    return {"size": rles[0]["size"], "counts": coco_mask.merge(rles)["counts"].decode()}
 
 
 def _runs(text: str) -> list[int]:

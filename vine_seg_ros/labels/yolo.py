@@ -1,5 +1,6 @@
 """YOLO text labels: a file for each image, a line for each box or polygon."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -11,7 +12,7 @@ import yaml
 
 from vine_seg_ros.core.arrays import Shape
 from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.core.images import find_files, read_image
+from vine_seg_ros.core.images import find_files, image_shape
 from vine_seg_ros.labels import rle
 from vine_seg_ros.labels.model import LabelledImage, LabelledObject, LabelSet, finder
 
@@ -27,28 +28,37 @@ def read_yolo(folder: Path, like: LabelSet | None = None) -> LabelSet:
     """
     folder = folder.absolute()
     pictures = _twin(folder, "labels", "images")
-    texts = {
-        path.with_suffix("").as_posix().casefold(): path
-        for path in find_files(_twin(folder, "images", "labels"), frozenset({".txt"}))
-        if path.name.lower() not in NOT_LABELS
-    }
+    texts = {path.with_suffix("").as_posix().casefold(): path for path in label_texts(folder)}
     if not texts:
-        raise VineSegError(f"{folder} holds no labels: no COCO .json, YOLO .txt or masks folder")
+        raise VineSegError(f"{folder} holds no labels: no YOLO .txt")
+    skipped: Counter[str] = Counter()
     if paths := find_files(pictures):
         held = _held_out(folder)
         images = [_labelled(path, pictures, texts, held) for path in paths]
         if texts and not any(image.objects for image in images):
             raise VineSegError(f"{next(iter(texts.values()))} has no image of the same name")
+        skipped["text files without an image"] = len(texts)
     elif like is not None:
         images = list(_without_pictures(folder, list(texts.values()), like))
+        skipped["text files without an image"] = max(len(texts) - len(images), 0)
     else:
         raise VineSegError(f"YOLO labels need their images, and {pictures} holds none")
 
     used = {each.category for image in images for each in image.objects}
-    names = _class_names(folder) or (
-        dict(enumerate(like.categories.values())) if like else {0: "trunk"} if used <= {0} else {}
-    )
-    return LabelSet(tuple(images), {**{number: str(number) for number in sorted(used)}, **names})
+    names = _class_names(folder) or (dict(enumerate(like.categories.values())) if like else {})
+    names = names or ({0: "trunk"} if used <= {0} else {})
+    names |= {number: str(number) for number in sorted(used - set(names))}
+    return LabelSet(tuple(images), names, +skipped)
+
+
+def label_texts(folder: Path) -> list[Path]:
+    """The text files that may hold labels for the images in or beside this folder."""
+    found = find_files(_twin(folder.absolute(), "images", "labels"), frozenset({".txt"}))
+    return [
+        path
+        for path in found
+        if path.name.lower() not in NOT_LABELS and "ImageSets" not in path.parts
+    ]
 
 
 def _twin(path: Path, old: str, new: str) -> Path:
@@ -62,7 +72,7 @@ def _twin(path: Path, old: str, new: str) -> Path:
 def _labelled(
     path: Path, root: Path, texts: dict[str, Path], held: dict[Path, str]
 ) -> LabelledImage:
-    shape = read_image(path).shape[:2]
+    shape = image_shape(path)
     text = texts.pop(_twin(path, "images", "labels").with_suffix("").as_posix().casefold(), None)
     name = path.relative_to(root)
     declared = (held[each] for each in (path, *path.parents) if each in held)
@@ -78,7 +88,7 @@ def _without_pictures(folder: Path, texts: list[Path], like: LabelSet) -> Iterat
         raise VineSegError(f"no text file in {folder} is named after a labelled image")
     groups = {group for group, _ in matched.values()}
     for image in like.images:
-        if image.group in groups:
+        if image.name in matched or (image.group in groups and not like.unlabelled):
             found = _objects(matched[image.name][1], image.shape) if image.name in matched else ()
             yield replace(image, objects=found)
 

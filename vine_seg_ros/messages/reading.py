@@ -1,29 +1,53 @@
-"""Reads image messages, whether rclpy or rosbags made them."""
+"""Reads messages, whether rclpy or rosbags made them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from vine_seg_ros.core.arrays import Image
-from vine_seg_ros.core.frames import NANOSECONDS
-from vine_seg_ros.core.pixels import decode_compressed, decode_raw
+from vine_seg_ros.core.arrays import Array, Image
+from vine_seg_ros.core.frames import NANOSECONDS, Frame
+from vine_seg_ros.core.images import JPEG_MAGIC
+from vine_seg_ros.core.pixels import (
+    decode_compressed,
+    decode_compressed_depth,
+    decode_depth,
+    decode_raw,
+)
 
 RAW, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO, TF = "sensor_msgs/msg/CameraInfo", "tf2_msgs/msg/TFMessage"
+
+
+def encoding_of(message: Any) -> str:
+    """An Image's encoding, or a CompressedImage's format."""
+    return str(message.format if hasattr(message, "format") else message.encoding)
 
 
 def image_of(message: Any) -> Image:
     """The BGR pixels of an Image or a CompressedImage."""
+    return _decoded(message, decode_raw, decode_compressed)
+
+
+def depth_of(message: Any) -> Array:
+    """The metres of a depth Image or CompressedImage, with NaN where they are unknown."""
+    return _decoded(message, decode_depth, decode_compressed_depth)
+
+
+def _decoded(message: Any, raw: Callable[..., Array], compressed: Callable[..., Array]) -> Array:
     data = np.frombuffer(message.data, np.uint8)
     if hasattr(message, "format"):
-        return decode_compressed(data, message.format)
-    return decode_raw(
-        data,
-        message.encoding,
-        message.height,
-        message.width,
-        message.step,
-        bool(message.is_bigendian),
-    )
+        return compressed(data, message.format)
+    layout = message.height, message.width, message.step, bool(message.is_bigendian)
+    return raw(data, message.encoding, *layout)
+
+
+def frame_of(message: Any, name: str, index: int = 0) -> Frame:
+    """An Image or a CompressedImage with its origin."""
+    words = encoding_of(message).lower()
+    as_it_is = hasattr(message, "format") and "bayer" not in words and "compressed rgb" not in words
+    jpeg = bytes(message.data) if as_it_is and bytes(message.data[:2]) == JPEG_MAGIC else None
+    return Frame(image_of(message), name, stamp_of(message), message.header.frame_id, index, jpeg)
 
 
 def stamp_of(message: Any) -> int:

@@ -18,10 +18,11 @@ from rclpy.node import Node
 from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.messages.reading import image_of, stamp_of
+from vine_seg_ros.messages.results import Result
 from vine_seg_ros.nodes.health import Health
 from vine_seg_ros.nodes.image_input import ImageInput
 from vine_seg_ros.nodes.model_slot import ModelSlot
-from vine_seg_ros.nodes.outputs import Outputs, Result
+from vine_seg_ros.nodes.outputs import Outputs
 from vine_seg_ros.nodes.settings import NodeSettings
 from vine_seg_ros.nodes.worker import Worker
 from vine_seg_ros.perception.attention import Attention

@@ -16,10 +16,12 @@ from rosgraph_msgs.msg import Clock
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.frames import NANOSECONDS
-from vine_seg_ros.messages.reading import RAW, image_of
+from vine_seg_ros.messages.reading import COMPRESSED, RAW, image_of
+from vine_seg_ros.nodes.health import Trouble
 from vine_seg_ros.nodes.parameters import declare
 from vine_seg_ros.nodes.ros import MESSAGES, class_of
 from vine_seg_ros.recordings.bag import Bag, Stored
+from vine_seg_ros.recordings.bag_camera import BagCamera
 from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import frames_of
 from vine_seg_ros.workflows.settings import PlaySettings
@@ -43,13 +45,14 @@ class Player(Node):
         self._image = self.create_publisher(class_of(RAW), "image", QUEUE)
         self._time = self.create_publisher(Clock, "/clock", QUEUE) if self._settings.clock else None
         self._topics: dict[str, Any] = {}
+        self._skipped = Trouble()
 
     def serve(self) -> None:
         """Play to the end, or with `loop` for ever."""
         recording = self._recording
         watched = [self._image]
-        if isinstance(recording, Bag):
-            self._advertise(recording)
+        if isinstance(recording, BagCamera):
+            self._advertise(recording.bag)
             watched += [self._topics[topic] for topic in {recording.topic} & set(self._topics)]
         deadline = time.monotonic() + self._settings.wait
         while time.monotonic() < deadline and not any(
@@ -61,7 +64,9 @@ class Player(Node):
 
         while True:
             self._pace(
-                self._bag_events(recording) if isinstance(recording, Bag) else self._frame_events()
+                self._bag_events(recording)
+                if isinstance(recording, BagCamera)
+                else self._frame_events()
             )
             if not self._settings.loop:
                 break
@@ -110,21 +115,22 @@ class Player(Node):
             message.header.stamp = self.get_clock().now().to_msg()
         self._image.publish(message)
 
-    def _bag_events(self, bag: Bag) -> Iterator[Event]:
-        next(frames_of(bag))  # raises if the topic holds nothing that decodes
-        for stored in bag.messages({bag.topic, *self._topics}):
-            yield stored.time_ns, partial(self._publish_stored, stored, stored.topic == bag.topic)
+    def _bag_events(self, camera: BagCamera) -> Iterator[Event]:
+        next(frames_of(camera))  # raises if the topic holds nothing that decodes
+        for stored in camera.bag.messages({camera.topic, *self._topics}):
+            yield stored.time_ns, partial(self._publish, stored, stored.topic == camera.topic)
 
-    def _publish_stored(self, stored: Stored, is_frame: bool) -> None:
-        if stored.topic in self._topics:
-            self._topics[stored.topic].publish(stored.cdr)
-        if not is_frame or not self._image.get_subscription_count():
-            return
-        if stored.type == RAW:
-            self._image.publish(stored.cdr)
-            return
+    def _publish(self, stored: Stored, is_frame: bool) -> None:
         try:
-            message = deserialize_message(stored.cdr, class_of(stored.type))
-            self._image.publish(MESSAGES.image(message.header, image_of(message), "bgr8"))
+            cdr = stored.cdr
+            if stored.topic in self._topics:
+                self._topics[stored.topic].publish(cdr)
+            if is_frame and self._image.get_subscription_count():
+                self._image.publish(cdr if stored.type == RAW else _decompressed(cdr))
         except (VineSegError, RuntimeError) as error:
-            log.warning("Skipped a frame of %s: %s", stored.topic, error)
+            self._skipped.note(f"Skipped a message of {stored.topic}: {error}")
+
+
+def _decompressed(cdr: bytes) -> Any:
+    message = deserialize_message(cdr, class_of(COMPRESSED))
+    return MESSAGES.image(message.header, image_of(message), "bgr8")

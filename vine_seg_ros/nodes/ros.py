@@ -5,11 +5,12 @@ import importlib
 from functools import cache
 from typing import Any
 
-from rclpy.qos import QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from vine_seg_ros.messages.writing import Messages
 
 OUTPUT_QOS = QoSProfile(depth=2)  # reliable; a slow subscriber misses results and delays nobody
+LATCHED_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 @cache

@@ -1,10 +1,11 @@
-"""The parameters that only `trunk_segmenter` has. The pipeline's settings are parameters too."""
+"""The parameters that only the nodes have. The settings of what they run are parameters too."""
 
 import re
 from dataclasses import dataclass
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.settings import Settings, setting
+from vine_seg_ros.messages.results import OVERLAY_WIDTH
 from vine_seg_ros.perception.attention import MODES
 
 MOST_CAMERAS = 16
@@ -20,7 +21,9 @@ class NodeSettings(Settings):
         (), "Names of cameras that share the model; each gets its own topics.", fixed=True
     )
     overlay_rate: float = setting(5.0, "The most overlays a second.", limits=(0.1, 1000))
-    overlay_width: int = setting(640, "The overlay's greatest width in pixels.", limits=(64, 16384))
+    overlay_width: int = setting(
+        OVERLAY_WIDTH, "The overlay's greatest width in pixels.", limits=(64, 16384)
+    )
     autostart: bool = setting(
         True, "Configure and activate at start; turn it off under a lifecycle manager.", fixed=True
     )
@@ -33,3 +36,33 @@ class NodeSettings(Settings):
                 f"cameras must be up to {MOST_CAMERAS} different names of letters, digits and _, "
                 f"not {list(self.cameras)}"
             )
+
+
+@dataclass(frozen=True)
+class LabellerSettings(Settings):
+    """Where the `labeller` node keeps frames, and where it gets them."""
+
+    project: str = setting(
+        "~/vine_seg_project", "The project's folder, which is made if need be.", fixed=True
+    )
+    recording: str = setting("", "A recording from which `~/label` first collects.", fixed=True)
+    topic: str = setting("", "The recording's image topic, if it has several.", fixed=True)
+    count: int = setting(
+        50, "How many frames to pick from it; 0 takes all.", limits=(0, 10_000), fixed=True
+    )
+    compressed: bool = setting(False, "Take CompressedImage from `image/compressed`.", fixed=True)
+    log_period: float = setting(
+        0.0,
+        "Seconds between frames that are logged unasked, if they show something new; 0 is never.",
+        limits=(0, 86400),
+        fixed=True,
+    )
+    max_gigabytes: float = setting(
+        10.0, "Logging stops when the project's frames reach this.", limits=(0, 1e5), fixed=True
+    )
+    idle_seconds: float = setting(
+        120.0,
+        "The model is released this long after the last click.",
+        limits=(1, 86400),
+        fixed=True,
+    )

@@ -1,149 +1,116 @@
-"""ROS 1 and ROS 2 bags, through rosbags."""
+"""A ROS 1 or ROS 2 bag: the messages of all its files, on one timeline."""
 
+import heapq
 import logging
+from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rosbags.highlevel import AnyReader, AnyReaderError
-from rosbags.interfaces import Connection
+import yaml
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
-from rosbags.typesys.store import Typestore
 
 from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.core.frames import NANOSECONDS, Frame
-from vine_seg_ros.messages.reading import COMPRESSED, RAW, image_of, stamp_of
-from vine_seg_ros.recordings.recording import numbered
+from vine_seg_ros.core.frames import NANOSECONDS
+from vine_seg_ros.recordings.bag_files import bag_files
+from vine_seg_ros.recordings.storage.part import Part
+from vine_seg_ros.recordings.storage.records import ZSTD_MAGIC, Record, unpacked
+from vine_seg_ros.recordings.types import standard_types
 
 log = logging.getLogger(__name__)
-DEPTH_WORDS = ("16uc1", "32fc1", "compresseddepth")
-GREY_WORDS = ("mono", "uc1")
-
-
-@cache
-def standard_types() -> Typestore:
-    """For bags that carry no definitions. The image types are the same in every distribution."""
-    return get_typestore(Stores.ROS2_HUMBLE)
 
 
 @dataclass(frozen=True)
 class Stored:
-    """A message as ROS 2 sends it."""
+    """A message that has not been parsed yet."""
 
     topic: str
     type: str
     time_ns: int  # when it was recorded
-    cdr: bytes
+    data: bytes
+    encoding: str
+
+    @property
+    def cdr(self) -> bytes:
+        """Its bytes as ROS 2 sends them."""
+        if self.encoding == "cdr":
+            return self.data
+        with suppress(SerdeError, KeyError):
+            if self.encoding == "ros1":
+                return bytes(standard_types().ros1_to_cdr(self.data, self.type))
+        raise VineSegError(f"its {self.type} is damaged, or not that of ROS 2")
+
+    def parse(self) -> Any:
+        """The message. Only standard types are known, whatever definitions the bag carries."""
+        try:
+            return standard_types().deserialize_cdr(self.cdr, self.type)
+        except (SerdeError, KeyError, ValueError, IndexError, AssertionError) as error:
+            raise VineSegError(f"the message is damaged: {error}") from error
 
 
 class Bag:
-    """A `Recording` of one image topic: the one named, or else the only colour one."""
+    """Needs no metadata.yaml, and never writes to the source."""
 
-    def __init__(self, path: Path, topic: str | None = None) -> None:
-        self.path = path
-        with self._opened() as reader:
-            self.types = {each.topic: each.msgtype for each in reader.connections}
-            self.topic = self._choose(reader, topic)
-            self.count: int | None = sum(
-                each.msgcount for each in _connections(reader, [self.topic])
-            )
-            seconds = reader.duration / NANOSECONDS
-            self.rate = min(max((self.count - 1) / seconds, 1.0), 240.0) if seconds else 1.0
-
-    @contextmanager
-    def _opened(self) -> Iterator[AnyReader]:
-        try:
-            with AnyReader([self.path], default_typestore=standard_types()) as reader:
-                yield reader
-        except VineSegError:
-            raise
-        except Exception as error:  # damage surfaces as whatever the storage or the codec raises
-            raise VineSegError(f"{self.path} cannot be read as a bag: {error}") from error
-
-    def _choose(self, reader: AnyReader, wanted: str | None) -> str:
-        topics = sorted(
-            {
-                each.topic
-                for each in reader.connections
-                if each.msgtype in (RAW, COMPRESSED) and each.msgcount
-            }
+    def __init__(self, path: Path) -> None:
+        self.path = path.parent if path.name == "metadata.yaml" else path
+        parts = [Part(each) for each in bag_files(path)]
+        self._parts = sorted(
+            (each for each in parts if each.counts.total()), key=lambda part: part.start_ns
         )
-        if wanted:
-            candidates = [topic for topic in topics if topic.strip("/") == wanted.strip("/")]
-        else:
-            kinds = {topic: _encoding(reader, topic) for topic in topics} if len(topics) > 1 else {}
-            pictures = [
-                each
-                for each in topics
-                if not any(word in kinds.get(each, "") for word in DEPTH_WORDS)
-            ]
-            colour = [
-                each
-                for each in pictures
-                if not any(word in kinds.get(each, "") for word in GREY_WORDS)
-            ]
-            # A camera recorded both raw and compressed is still one camera.
-            candidates = [
-                each
-                for each in colour or pictures
-                if each.removesuffix("/compressed") not in set(topics) - {each}
-            ]
-        if len(candidates) == 1:
-            return candidates[0]
-        if not topics:
-            listing = (
-                ", ".join(f"{topic} ({kind})" for topic, kind in self.types.items()) or "nothing"
-            )
-            raise VineSegError(
-                f"{self.path} has no Image or CompressedImage messages, but {listing}"
-            )
-        problem = f"has no images on {wanted}" if wanted else "has several image topics"
-        raise VineSegError(f"{self.path} {problem}; choose one with --topic: {', '.join(topics)}")
+        self.files = len(parts)
+        self.types: dict[str, str] = {}
+        self.counts: Counter[str] = Counter()
+        for channel, count in (each for part in parts for each in part.counts.items()):
+            self.types[channel.topic] = channel.type
+            self.counts[channel.topic] += count
+        self._all_parts, self._shortfall = parts, self._compared_with_metadata()
+        if not self._parts:
+            raise VineSegError("; ".join(self.damage) or f"{self.path} holds no message")
+        for each in self.damage:
+            log.warning("%s", each)
 
-    def read(self) -> Iterator[Frame | VineSegError]:
-        with self._opened() as reader:
-            for index, (connection, _, data) in enumerate(
-                reader.messages(_connections(reader, [self.topic]))
-            ):
-                try:
-                    message: Any = reader.deserialize(data, connection.msgtype)
-                    yield Frame(
-                        image_of(message),
-                        numbered(self.path, index),
-                        stamp_of(message),
-                        message.header.frame_id,
-                    )
-                except (VineSegError, AnyReaderError) as error:
-                    yield VineSegError(f"{self.topic}, message {index + 1}: {error}")
+    @property
+    def damage(self) -> list[str]:
+        """What is known to be lost. Reading can add to it."""
+        return [each.damage for each in self._all_parts if each.damage] + self._shortfall
+
+    @property
+    def seconds(self) -> float:
+        """From the first message to the last."""
+        return (max(each.end_ns for each in self._parts) - self._parts[0].start_ns) / NANOSECONDS
 
     def messages(self, topics: Collection[str]) -> Iterator[Stored]:
-        """The messages of these topics in time order, those of ROS 1 converted."""
-        unlike: set[str] = set()
-        with self._opened() as reader:
-            for connection, time_ns, data in reader.messages(_connections(reader, topics)):
-                try:
-                    cdr = (
-                        data
-                        if reader.is2
-                        else standard_types().ros1_to_cdr(data, connection.msgtype)
-                    )
-                except (SerdeError, KeyError):
-                    if connection.topic not in unlike:
-                        log.warning("%s is left out: its type differs in ROS 2", connection.topic)
-                    unlike.add(connection.topic)
-                else:
-                    yield Stored(connection.topic, connection.msgtype, time_ns, bytes(cdr))
+        """These topics' messages in time order. Only parts that overlap are open together."""
+        runs: list[list[Part]] = []
+        for part in self._parts:
+            if runs and part.start_ns < max(each.end_ns for each in runs[-1]):
+                runs[-1].append(part)
+            else:
+                runs.append([part])
+        for run in runs:
+            records: Iterator[Record] = heapq.merge(
+                *(part.records(topics) for part in run), key=lambda record: record.time_ns
+            )
+            for channel, time_ns, data in records:
+                if data.startswith(ZSTD_MAGIC) and channel.encoding == "cdr":
+                    data = unpacked("zstd", data)
+                yield Stored(channel.topic, channel.type, time_ns, data, channel.encoding)
 
+    def first(self, topic: str) -> Any:
+        """The topic's first message that parses, or None."""
+        for stored in self.messages([topic]):
+            with suppress(VineSegError):
+                return stored.parse()
+        return None
 
-def _connections(reader: AnyReader, topics: Collection[str]) -> list[Connection]:
-    return [each for each in reader.connections if each.topic in topics]
-
-
-def _encoding(reader: AnyReader, topic: str) -> str:
-    connection, _, data = next(reader.messages(_connections(reader, [topic])))
-    message: Any = reader.deserialize(data, connection.msgtype)
-    return str(message.encoding if connection.msgtype == RAW else message.format).lower()
+    def _compared_with_metadata(self) -> list[str]:
+        try:
+            content = yaml.safe_load((self.path / "metadata.yaml").read_bytes())
+            declared = int(content["rosbag2_bagfile_information"]["message_count"])
+        except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError):
+            return []
+        if (lost := declared - self.counts.total()) <= 0:
+            return []
+        return [f"{self.path}: {lost} of the {declared} messages in metadata.yaml are lost"]

@@ -15,13 +15,14 @@ from rosbags.interfaces import (
     QosReliability,
     QosTime,
 )
-from rosbags.rosbag2 import Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, Writer
 
 from vine_seg_ros.messages.writing import Messages
-from vine_seg_ros.recordings.bag import standard_types
+from vine_seg_ros.recordings.types import result_types
 
+Write = Callable[[str, int, Any], None]
 BAG_MESSAGES = Messages(
-    lambda name: standard_types().types[name], lambda size: np.zeros(size, np.uint8)
+    lambda name: result_types().types[name], lambda size: np.zeros(size, np.uint8)
 )
 _UNSET = QosTime(0, 0)
 _LATCHED = Qos(
@@ -38,11 +39,14 @@ _LATCHED = Qos(
 
 
 @contextmanager
-def write_bag(path: Path) -> Iterator[Callable[[str, int, Any], None]]:
+def write_bag(path: Path, compress: bool = False) -> Iterator[Write]:
     """Give a function of topic, time and message. The storage is SQLite, Humble's default."""
-    types = standard_types()
+    types = result_types()
     connections: dict[str, Connection] = {}
-    with Writer(path, version=8) as writer:
+    writer = Writer(path, version=8)
+    if compress:
+        writer.set_compression(CompressionMode.MESSAGE, CompressionFormat.ZSTD)
+    with writer:
 
         def write(topic: str, time_ns: int, message: Any) -> None:
             kind = message.__msgtype__

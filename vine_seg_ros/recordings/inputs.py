@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.core.images import IMAGE_SUFFIXES
+from vine_seg_ros.core.images import IMAGE_SUFFIXES, find_files
+from vine_seg_ros.recordings.bag_files import bag_files
 from vine_seg_ros.recordings.recording import Recording
 from vine_seg_ros.recordings.stills import Stills
 from vine_seg_ros.recordings.video import VIDEO_SUFFIXES, Video
-
-BAG_SUFFIXES = frozenset({".bag", ".mcap", ".db3"})
 
 
 def open_recording(path: Path, topic: str | None = None) -> Recording:
@@ -16,10 +15,13 @@ def open_recording(path: Path, topic: str | None = None) -> Recording:
     if not path.exists():
         raise VineSegError(f"{path} does not exist")
     suffix = "" if path.is_dir() else path.suffix.lower()
-    if suffix in BAG_SUFFIXES or (path / "metadata.yaml").is_file():
+    if bag_files(path):
         from vine_seg_ros.recordings.bag import Bag  # rosbags is slow to import
+        from vine_seg_ros.recordings.bag_camera import BagCamera
 
-        return Bag(path, topic)
+        return BagCamera(Bag(path), topic)
+    if (path / "metadata.yaml").is_file() and not find_files(path):
+        raise VineSegError(f"{path} has a metadata.yaml, but its .db3 or .mcap files are missing")
     if suffix in VIDEO_SUFFIXES:
         return Video(path)
     if suffix in IMAGE_SUFFIXES or path.is_dir():

@@ -1,7 +1,7 @@
 """What every kind of recording offers, and the rule for damaged frames."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -19,15 +19,15 @@ class Recording(Protocol):
     count: int | None  # as the recording declares it
     rate: float  # frames a second
 
-    def read(self) -> Iterator[Frame | VineSegError]:
-        """Each frame in order, or the reason why it cannot be decoded."""
+    def read(self, only: Container[int] | None = None) -> Iterator[Frame | VineSegError]:
+        """Each frame in order, or the reason why it cannot be decoded. `only` picks indices."""
         ...
 
 
-def frames_of(recording: Recording) -> Iterator[Frame]:
+def frames_of(recording: Recording, only: Container[int] | None = None) -> Iterator[Frame]:
     """The good frames. Bad ones are skipped with their reason; no frame at all is an error."""
     good, bad, reason = 0, 0, "it is empty"
-    for frame in recording.read():
+    for frame in recording.read(only):
         if isinstance(frame, Frame):
             good += 1
             yield frame
@@ -43,6 +43,12 @@ def frames_of(recording: Recording) -> Iterator[Frame]:
         )
     if bad:
         log.warning("%s: skipped %d of %d frames", recording.path, bad, good + bad)
+
+
+def total_frames(recordings: Sequence[Recording]) -> int | None:
+    """As the recordings declare them, if all do."""
+    counts = [each.count or 0 for each in recordings]
+    return sum(counts) if all(counts) else None
 
 
 def numbered(path: Path, index: int) -> str:

@@ -1,11 +1,11 @@
 """An image file, or a folder of them."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.frames import Frame
-from vine_seg_ros.core.images import find_files, read_image
+from vine_seg_ros.core.images import find_files, read_frame
 
 
 class Stills:
@@ -24,9 +24,10 @@ class Stills:
             )
         self.count: int | None = len(self._files)
 
-    def read(self) -> Iterator[Frame | VineSegError]:
-        for file in self._files:
-            try:
-                yield Frame(read_image(file), file.relative_to(self._root).as_posix())
-            except VineSegError as error:
-                yield error
+    def read(self, only: Container[int] | None = None) -> Iterator[Frame | VineSegError]:
+        for index, file in enumerate(self._files):
+            if only is None or index in only:
+                try:
+                    yield read_frame(file, file.relative_to(self._root).as_posix(), index)
+                except VineSegError as error:
+                    yield error

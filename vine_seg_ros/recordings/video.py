@@ -1,7 +1,7 @@
 """Video files, through OpenCV's FFmpeg."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
@@ -56,13 +56,16 @@ class Video:
         finally:
             capture.release()
 
-    def read(self) -> Iterator[Frame | VineSegError]:
+    def read(self, only: Container[int] | None = None) -> Iterator[Frame | VineSegError]:
         with self._opened() as capture:
             for index in count():
-                decoded, image = capture.read()
-                if not decoded:
+                if not capture.grab():
                     break
-                yield Frame(image, numbered(self.path, index))
+                if only is None or index in only:
+                    decoded, image = capture.retrieve()
+                    if not decoded:
+                        break
+                    yield Frame(image, numbered(self.path, index), index=index)
         if self.count and index < self.count - 1:  # some containers only estimate their length
             log.warning(
                 "%s ends after %d of the %d frames that it declares", self.path, index, self.count

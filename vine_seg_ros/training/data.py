@@ -7,10 +7,8 @@ from pathlib import PurePosixPath
 
 from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.core.images import read_image
-from vine_seg_ros.labels.model import LabelledImage, LabelSet
-
-ALWAYS_HELD_OUT = ("val", "valid", "test")
+from vine_seg_ros.labels.model import HELD_OUT, LabelledImage, LabelSet
+from vine_seg_ros.labels.pictures import frame_of
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ def split(sources: Sequence[LabelSet], hold_out: Sequence[str]) -> Split:
         )
 
     def part(held: bool) -> tuple[LabelSet, ...]:
-        patterns = (*hold_out, *ALWAYS_HELD_OUT)
+        patterns = (*hold_out, *HELD_OUT)
         parts = (
             replace(
                 source,
@@ -47,7 +45,7 @@ def split(sources: Sequence[LabelSet], hold_out: Sequence[str]) -> Split:
     for pattern in hold_out:
         if not any(matches(image, pattern) for image in images):
             raise VineSegError(f"--hold-out {pattern} matches no scene and no file name")
-    if lost := [image.name for image in images if image.path is None]:
+    if lost := [image.name for image in images if not (image.path or image.embedded)]:
         raise VineSegError(
             f"{len(lost)} images, such as {lost[0]}, are not beside their labels or in images/"
         )
@@ -64,11 +62,4 @@ def distinct(sources: Sequence[LabelSet]) -> tuple[LabelSet, ...]:
 
 def pixels_of(labelled: LabelledImage) -> Image:
     """The image that the labels were made on."""
-    assert labelled.path is not None
-    image = read_image(labelled.path)
-    if image.shape[:2] != labelled.shape:
-        raise VineSegError(
-            f"{labelled.path} is {image.shape[1]}×{image.shape[0]}, but its labels are for "
-            f"{labelled.shape[1]}×{labelled.shape[0]}"
-        )
-    return image
+    return frame_of(labelled).image

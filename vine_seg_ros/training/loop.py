@@ -1,9 +1,9 @@
-"""The training loop of both networks: one cycle of AdamW, a moving average, and checkpoints."""
+"""The training loop of every network: one cycle of AdamW, a moving average, and checkpoints."""
 
 import copy
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,10 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from vine_seg_ros.core.arrays import Array
-from vine_seg_ros.core.cpu import has_any
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.files import replacing
+from vine_seg_ros.training.device import best_device, mixed_precision
 
-ENCODER_RATE, HEAD_RATE = 7e-4, 3e-3
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
 History = list[dict[str, float]]  # each step's loss, by part
@@ -38,38 +37,45 @@ class Schedule(Dataset[tuple[Array, Array]]):
             np.random.default_rng([self.seed, step]), self.batch_size, step / self.steps
         )
 
+    def batches(self, first: int, device: str) -> Iterator[tuple[Tensor, Tensor]]:
+        """The batches from a step on. A GPU needs several processes to feed it."""
+        workers = min((os.cpu_count() or 1) - 1, 16) if device == "cuda" else 0
+        steps = range(first, self.steps)
+        for images, targets in DataLoader(self, None, sampler=steps, num_workers=workers):
+            yield images.to(device), targets.to(device)
+
+
+@dataclass(frozen=True)
+class Course:
+    """What a network is taught, and how fast."""
+
+    steps: int
+    batches: Callable[[int, str], Iterator[Any]]  # from a step on, on a device
+    loss: Callable[[Any, Any], dict[str, Tensor]]  # of the network on a batch, by part
+    rate: Callable[[str], float]  # the peak learning rate of the parameter of that name
+
 
 def fit(
     network: nn.Module,
-    loss: Callable[[Any, Tensor, Tensor], dict[str, Tensor]],
-    schedule: Schedule,
+    course: Course,
     checkpoint: Path,
     run_id: str,
     on_step: Callable[[int, float], None],
 ) -> History:
     """Train `network` in place, going on from the checkpoint if it is of the same `run_id`."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    bfloat16 = (
-        torch.cuda.is_bf16_supported(False)
-        if device == "cuda"
-        else has_any("avx512_bf16", "amx_bf16")
-    )
+    device = best_device()
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     average = copy.deepcopy(network)
-    optimiser = _optimiser(network)
+    optimiser = _optimiser(network, course.rate)
     parts: dict[str, Any] = {"network": network, "average": average, "optimiser": optimiser}
     history = _resume(checkpoint, run_id, parts)
 
-    workers = min((os.cpu_count() or 1) - 1, 16) if device == "cuda" else 0
-    steps = range(len(history), schedule.steps)
     saved = time.monotonic()
-    for images, targets in DataLoader(
-        schedule, batch_size=None, sampler=steps, num_workers=workers
-    ):
+    for batch in course.batches(len(history), device):
         for group in optimiser.param_groups:
-            group["lr"] = group["peak"] * _one_cycle((len(history) + 0.5) / schedule.steps)
-        with torch.autocast(device, torch.bfloat16, enabled=bfloat16):
-            losses = loss(network, images.to(device), targets.to(device))
+            group["lr"] = group["peak"] * _one_cycle((len(history) + 0.5) / course.steps)
+        with mixed_precision(device):
+            losses = course.loss(network, batch)
         total = torch.stack(list(losses.values())).sum()
         if not total.isfinite():
             raise VineSegError(f"the loss is not finite at step {len(history)}; check the labels")
@@ -80,7 +86,7 @@ def fit(
         history.append({name: part.item() for name, part in losses.items()})
         move_towards(average, network, max(10 / (len(history) + 9), 1e-3))
 
-        if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS or len(history) == schedule.steps:
+        if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS or len(history) == course.steps:
             with replacing(checkpoint) as scratch:
                 states = {name: part.state_dict() for name, part in parts.items()}
                 torch.save({"run_id": run_id, "history": history, **states}, scratch)
@@ -92,18 +98,15 @@ def fit(
     return history
 
 
-def _optimiser(network: nn.Module) -> torch.optim.Optimizer:
+def _optimiser(network: nn.Module, rate: Callable[[str], float]) -> torch.optim.Optimizer:
+    named = list(network.named_parameters())
     groups = [
         {
-            "params": [
-                p
-                for name, p in network.named_parameters()
-                if name.startswith("encoder.") == pretrained and (p.ndim > 1) == decays
-            ],
-            "peak": ENCODER_RATE if pretrained else HEAD_RATE,
+            "params": [p for name, p in named if rate(name) == peak and (p.ndim > 1) == decays],
+            "peak": peak,
             "weight_decay": 0.05 if decays else 0.0,
         }
-        for pretrained in (True, False)
+        for peak in sorted({rate(name) for name, _ in named})
         for decays in (True, False)
     ]
     return torch.optim.AdamW(groups, fused=True)

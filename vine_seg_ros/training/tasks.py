@@ -15,10 +15,12 @@ from vine_seg_ros.networks.detector import Detector
 from vine_seg_ros.networks.segmenter import Segmenter
 from vine_seg_ros.runtimes.model_folder import ModelFolder, file_of
 from vine_seg_ros.training.detector_data import DetectorBatches
-from vine_seg_ros.training.loop import History, Schedule, fit, move_towards
+from vine_seg_ros.training.loop import Course, History, Schedule, fit, move_towards
 from vine_seg_ros.training.losses import detector_loss, segmenter_loss
 from vine_seg_ros.training.segmenter_data import SegmenterBatches
 from vine_seg_ros.training.settings import RECIPES, UNTRAINED, TrainSettings
+
+ENCODER_RATE, HEAD_RATE = 7e-4, 3e-3
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,15 @@ def train_network(
         repr((replace(settings, blend=0.0), classes, labels)).encode()
     ).hexdigest()
     loss = detector_loss if name == "detector" else segmenter_loss
+    course = Course(
+        settings.steps,
+        schedule.batches,
+        lambda network, batch: loss(network, *batch),
+        lambda name: ENCODER_RATE if name.startswith("encoder.") else HEAD_RATE,
+    )
     history = fit(
         network,
-        loss,
-        schedule,
+        course,
         checkpoint,
         run_id,
         lambda step, value: on_step(step, settings.steps, value),

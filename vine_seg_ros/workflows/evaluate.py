@@ -1,13 +1,14 @@
 """Scores predicted labels against true ones."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.model import LabelledImage, LabelSet, finder
+from vine_seg_ros.labels.model import LabelledImage, LabelledObject, LabelSet, finder, masked
 from vine_seg_ros.labels.rle import encode_patch
 from vine_seg_ros.metrics.scores import Record, average_precision, mean_mask_iou
 
@@ -17,7 +18,7 @@ log = logging.getLogger(__name__)
 def evaluate_files(predicted: Path, true: Path) -> dict[str, float]:
     """Read both sets, in any format, and score them."""
     truth = read_labels(true)
-    return evaluate(read_labels(predicted, like=truth), truth)
+    return evaluate(read_labels(predicted, like=truth, proposed=True), truth)
 
 
 def evaluate(predicted: LabelSet, true: LabelSet) -> dict[str, float]:
@@ -58,14 +59,14 @@ def evaluate(predicted: LabelSet, true: LabelSet) -> dict[str, float]:
         raise VineSegError(f"no predicted class is one of the labelled: {', '.join(numbers)}")
     found, wanted = [], []
     for number, image in enumerate(scored):
-        wanted += _records(image, number, {each: each for each in true.categories})
+        wanted += _records(_with_the_unknown(image, true), number, {n: n for n in true.categories})
         found += _records(pairs[image.name], number, classes) if image.name in pairs else []
     if all(record["iscrowd"] for record in wanted):
         raise VineSegError("the labelled images hold no object to score against")
 
     scores: dict[str, float] = {
         "images": len(scored),
-        "true_objects": len(wanted),
+        "true_objects": sum(len(image.objects) for image in scored),
         "predicted_objects": len(found),
     }
     scores["box_ap50"], scores["box_ap50_95"] = average_precision(found, wanted, "bbox")
@@ -73,6 +74,15 @@ def evaluate(predicted: LabelSet, true: LabelSet) -> dict[str, float]:
         scores["mask_ap50"], scores["mask_ap50_95"] = average_precision(found, wanted, "segm")
         scores["mask_iou"] = mean_mask_iou(found, wanted)
     return scores
+
+
+def _with_the_unknown(image: LabelledImage, labels: LabelSet) -> LabelledImage:
+    """All of a partly labelled image is a crowd, so an unmatched prediction is not held wrong."""
+    if not image.partial:
+        return image
+    whole = masked((np.ones(image.shape, bool), 0, 0), image.shape)
+    crowds = (LabelledObject(category=each, crowd=True, **whole) for each in labels.categories)
+    return replace(image, objects=(*image.objects, *crowds))
 
 
 def _has_masks(labels: LabelSet) -> bool:

@@ -1,7 +1,8 @@
 """Lets the stages of an offline job run at the same time."""
 
+import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import cycle
@@ -22,6 +23,19 @@ def ahead(items: Iterable[T], depth: int = 4) -> Generator[T, None, None]:
             yield item
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def batches(items: Iterable[T], seconds: float = 0.5, most: int = 200) -> Iterator[list[T]]:
+    """What arrives within a moment, so that one transaction, and its flush, serves many items."""
+    batch: list[T] = []
+    due = time.monotonic() + seconds
+    for item in items:
+        batch.append(item)
+        if len(batch) == most or time.monotonic() > due:
+            yield batch
+            batch, due = [], time.monotonic() + seconds
+    if batch:
+        yield batch
 
 
 def shared_out(

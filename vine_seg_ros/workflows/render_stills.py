@@ -7,6 +7,7 @@ import numpy as np
 from vine_seg_ros.core.arrays import Shape
 from vine_seg_ros.core.images import write_image
 from vine_seg_ros.labels.coco import write_coco
+from vine_seg_ros.labels.model import LabelledImage, objects_of
 from vine_seg_ros.simulation.renderer import render
 from vine_seg_ros.simulation.viewpoints import random_camera
 from vine_seg_ros.simulation.vineyard import Vineyard
@@ -19,11 +20,11 @@ def render_stills(
     out: Path, count: int, shape: Shape, seed: int, progress: Progress = silent
 ) -> None:
     """Write `out/images/` and their COCO labels, `out/instances.json`."""
-    with write_coco(out / "instances.json", ["trunk"], "vine-seg render") as labels:
+    with write_coco(out / "instances.json", {1: "trunk"}, "vine-seg render") as labels:
         for index in range(count):
             vineyard = Vineyard(FIRST_SEED * (seed + 1) + index)
             camera = random_camera(np.random.default_rng([seed, index]), vineyard, shape)
             view, name = render(vineyard, camera), f"{index:05}.jpg"
             write_image(out / "images" / name, view.image)
-            labels.add(name, view.trunks)
+            labels.add(LabelledImage(name, shape, objects_of(view.trunks, {"trunk": 1})))
             progress(index + 1, count, "")

@@ -12,13 +12,14 @@ import numpy as np
 from vine_seg_ros.core.cpu import default_threads
 from vine_seg_ros.core.drawing import draw_instances
 from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.folders import replacing_folder
 from vine_seg_ros.core.frames import Frame
 from vine_seg_ros.core.instances import Instances
 from vine_seg_ros.labels.coco import write_coco
-from vine_seg_ros.labels.model import LabelSet, finder
+from vine_seg_ros.labels.model import LabelledImage, LabelSet, finder, objects_of
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
-from vine_seg_ros.recordings.recording import Recording, frames_of
+from vine_seg_ros.recordings.recording import Recording, frames_of, total_frames
 from vine_seg_ros.recordings.video import write_video
 from vine_seg_ros.workflows.overlap import ahead, shared_out
 from vine_seg_ros.workflows.progress import Progress, silent
@@ -40,7 +41,7 @@ def pipelines_for(
     recordings: Sequence[Recording], model: ModelSettings, detection: DetectionSettings
 ) -> list[Pipeline]:
     """Threads that each take a frame of their own get more done than threads that share one."""
-    frames = _total(recordings)
+    frames = total_frames(recordings)
     if frames is not None and frames < FRAMES_WORTH_MORE_LOADS:
         return [Pipeline(model, detection)]
     single = replace(model, threads=1)
@@ -56,33 +57,37 @@ def segment(
     *,
     boxes: LabelSet | None = None,
     video: bool = False,
+    bag: bool = False,
     progress: Progress = silent,
 ) -> Summary:
-    """Write `out/instances.json`, and `out/overlay.mp4` if asked. `boxes` replace detection.
+    """Write `out/instances.json`, and if asked `overlay.mp4` and `bag`. `boxes` replace detection.
 
     Decoding, each pipeline and writing have a thread of their own, a few frames apart.
     """
-    total = _total(recordings)
+    total = total_frames(recordings)
     classes = pipelines[0].detector.classes if boxes is None else tuple(boxes.categories.values())
+    names = dict(enumerate(dict.fromkeys(classes), 1))
+    ids = {name: number for number, name in names.items()}
     with ExitStack() as stack:
-        labels = stack.enter_context(
-            write_coco(out / "instances.json", classes, "vine-seg segment")
-        )
+        labels = stack.enter_context(write_coco(out / "instances.json", names, "vine-seg segment"))
+        if bag:
+            from vine_seg_ros.recordings.result_bag import write_results  # slow to import
+
+            staged = stack.enter_context(replacing_folder(out / "bag"))
+            record = stack.enter_context(write_results(staged, recordings[0].rate))
         append = stack.enter_context(write_video(out / "overlay.mp4", recordings[0].rate))
         frames = stack.enter_context(closing(ahead(_all_frames(recordings))))
         work = ((frame, None) for frame in frames) if boxes is None else _with_boxes(frames, boxes)
         jobs = (partial(_infer, frame, given) for frame, given in work)
         for frame, found in stack.enter_context(closing(shared_out(jobs, pipelines))):
-            labels.add(frame.name, found, frame.stamp_ns)
+            objects = objects_of(found, ids)
+            labels.add(LabelledImage(frame.name, found.shape, objects, stamp_ns=frame.stamp_ns))
+            if bag:
+                record(frame, found)
             if video:
                 append(draw_instances(frame.image, found, VIDEO_WIDTH))
             progress(labels.image_count, total, f"{labels.object_count} trunks")
     return Summary(labels.image_count, labels.object_count)
-
-
-def _total(recordings: Sequence[Recording]) -> int | None:
-    counts = [each.count or 0 for each in recordings]
-    return sum(counts) if all(counts) else None
 
 
 def _infer(frame: Frame, given: Instances | None, pipeline: Pipeline) -> tuple[Frame, Instances]:

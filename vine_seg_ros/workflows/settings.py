@@ -1,4 +1,4 @@
-"""Settings of playing and rendering, apart from the code that is slow to import."""
+"""Settings of the workflows, apart from the code that is slow to import."""
 
 from dataclasses import dataclass
 
@@ -35,3 +35,24 @@ class RenderSettings(Settings):
     stills: bool = setting(
         False, "Write images with COCO masks, each from another vineyard and viewpoint."
     )
+
+
+@dataclass(frozen=True)
+class CollectSettings(Settings):
+    """Which frames join a project."""
+
+    count: int = setting(
+        0, "How many sharp and varied frames to pick; 0 takes every frame.", limits=(0, 10_000)
+    )
+
+
+@dataclass(frozen=True)
+class ExportSettings(Settings):
+    """What leaves a project, and how."""
+
+    format: str = setting(
+        "coco",
+        "The format to write.",
+        choices=("coco", "yolo", "yolo-boxes", "voc", "labelme", "masks", "crops", "bag"),
+    )
+    include_proposed: bool = setting(False, "Also the frames whose labels nobody has reviewed.")

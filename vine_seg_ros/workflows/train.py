@@ -50,6 +50,8 @@ def train_into(
     checkpoint = out / "training" / f"{name}.checkpoint.pt"
     base = _base_model(out, name, checkpoint, settings)
     read = {path: read_labels(path) for path in dict.fromkeys(labels)}
+    if name == "detector":
+        read = {path: _wholly_labelled(path, each) for path, each in read.items()}
     data = split([read[path] for path in labels], settings.hold_out)
     trained = train_network(
         name,
@@ -73,6 +75,14 @@ def train_into(
             path.replace(out / path.name)  # the manifest last
     write_image(out / "training" / f"{name}-predictions.jpg", result.sheet)
     return result.scores if data.held_out else {}
+
+
+def _wholly_labelled(path: Path, labels: LabelSet) -> LabelSet:
+    """A partly labelled frame would teach a detector that its other objects are background."""
+    images = tuple(image for image in labels.images if not image.partial)
+    if left_out := len(labels.images) - len(images):
+        log.warning("%d partly labelled frames of %s are left out", left_out, path)
+    return replace(labels, images=images)
 
 
 def _base_model(out: Path, name: str, checkpoint: Path, settings: TrainSettings) -> ModelFolder:

@@ -1,0 +1,70 @@
+"""Starts the labeller, on a live camera or, with `bag`, on a recording."""
+
+from launch.actions import DeclareLaunchArgument, GroupAction, OpaqueFunction
+from launch.conditions import IfCondition
+from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.substitutions import FindPackageShare
+
+from launch import LaunchDescription
+
+ARGUMENTS = {
+    "namespace": ("", "The node's namespace"),
+    "project": ("", "The project's folder; by default ~/vine_seg_project"),
+    "image": ("", "The camera's image topic, or the bag's if it has several in colour"),
+    "compressed": ("", "true to take CompressedImage from <image>/compressed"),
+    "log_period": ("", "Seconds between frames that are logged unasked"),
+    "bag": ("", "A recording from which ~/label first collects frames"),
+    "count": ("", "How many frames to collect from it"),
+    "params_file": ("", "A file like config/labeller.yaml; launch arguments override it"),
+    "use_sim_time": ("", "true to follow /clock"),
+    "rviz": ("false", "Open RViz on the preview"),
+}
+# The node's parameter: its launch argument and type
+PARAMETERS = {
+    "project": ("project", str),
+    "topic": ("image", str),
+    "compressed": ("compressed", bool),
+    "log_period": ("log_period", float),
+    "recording": ("bag", str),
+    "count": ("count", int),
+    "use_sim_time": ("use_sim_time", bool),
+}
+
+
+def nodes(context):
+    """An argument that was left out must not hide the value in `params_file`."""
+    texts = {name: LaunchConfiguration(name).perform(context) for name in ARGUMENTS}
+    values = {
+        name: ParameterValue(LaunchConfiguration(argument), value_type=kind)
+        for name, (argument, kind) in PARAMETERS.items()
+        if texts[argument]
+    }
+    labeller = Node(
+        package="vine_seg_ros",
+        executable="labeller",
+        name="labeller",
+        namespace=texts["namespace"],
+        remappings=[("image", texts["image"] or "image")],
+        parameters=[*filter(None, [texts["params_file"]]), values],
+        output="screen",
+    )
+    layout = PathJoinSubstitution([FindPackageShare("vine_seg_ros"), "config", "labeller.rviz"])
+    viewer = Node(
+        package="rviz2",
+        executable="rviz2",
+        namespace=texts["namespace"],
+        arguments=["-d", layout],
+        condition=IfCondition(texts["rviz"]),
+    )
+    return [labeller, viewer]
+
+
+def generate_launch_description():
+    """The group keeps our defaults out of a parent launch file."""
+    arguments = [
+        DeclareLaunchArgument(name, default_value=default, description=text)
+        for name, (default, text) in ARGUMENTS.items()
+    ]
+    return LaunchDescription([GroupAction([*arguments, OpaqueFunction(function=nodes)])])

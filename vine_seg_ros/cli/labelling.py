@@ -1,0 +1,88 @@
+"""Subcommands that label a project."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vine_seg_ros.cli.progress import showing_progress
+from vine_seg_ros.cli.projects import ProjectFolder
+from vine_seg_ros.core.errors import needs_extra
+from vine_seg_ros.dropclick import weights as sam_weights
+from vine_seg_ros.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.web.settings import ServeSettings
+
+if TYPE_CHECKING:
+    from vine_seg_ros.labels.store.project import Project
+
+
+def teach(project: ProjectFolder, *, weights: WeightSettings, settings: TeachSettings) -> None:
+    """Fine-tune the labeller on the reviewed frames. The same command again resumes it."""
+    from vine_seg_ros.labels.store.project import Project
+    from vine_seg_ros.workflows.label import lessons_of
+    from vine_seg_ros.workflows.tasks import Teach
+
+    with Project.open(project) as opened:
+        lessons_of(opened)
+        _fetch_for(opened, weights)
+        with showing_progress("teaching") as progress:
+            summary = Teach(weights, settings)(opened, progress)
+    typer.echo(summary)
+
+
+def label(
+    project: ProjectFolder,
+    clicks: Annotated[
+        Path | None, typer.Option(help="A CSV of file_name,x,y: one click on each of some objects.")
+    ] = None,
+    all_clicked: Annotated[
+        bool, typer.Option("--all-clicked", help="Every object has a click; propose no others.")
+    ] = False,
+    *,
+    weights: WeightSettings,
+    settings: LabelSettings,
+) -> None:
+    """Propose labels for the frames that are not reviewed."""
+    from vine_seg_ros.labels.store.project import Project
+    from vine_seg_ros.workflows.label import add_clicks
+    from vine_seg_ros.workflows.tasks import Label
+
+    with Project.open(project) as opened:
+        if clicks:
+            typer.echo(f"Read {add_clicks(opened, clicks)} clicks")
+        _fetch_for(opened, weights)
+        with showing_progress("labelling") as progress:
+            summary = Label(weights, settings, all_clicked)(opened, progress)
+    typer.echo(summary)
+
+
+def serve(
+    project: ProjectFolder,
+    *,
+    settings: ServeSettings,
+    weights: WeightSettings,
+    labelling: LabelSettings,
+    teaching: TeachSettings,
+) -> None:
+    """Open a project in the browser, which is made if there is none."""
+    with needs_extra("label"):
+        from vine_seg_ros.web.server import serve as run
+
+    run(project, settings, weights, labelling, teaching)
+
+
+def fetch_weights(
+    out: Annotated[
+        Path | None, typer.Option(help="A folder to copy to a robot; by default the hub's cache.")
+    ] = None,
+    *,
+    weights: WeightSettings,
+) -> None:
+    """Download what labelling needs, for use offline."""
+    typer.echo(f"SAM 2.1 is in {sam_weights.fetch_weights(weights.weights or 'tiny', out)}")
+
+
+def _fetch_for(project: "Project", weights: WeightSettings) -> None:
+    from vine_seg_ros.workflows.label import weights_name
+
+    sam_weights.fetch_weights(weights_name(project, weights))

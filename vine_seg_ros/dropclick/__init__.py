@@ -1,0 +1,1 @@
+"""Labelling with few clicks or none. `settings`, `card` and `weights` import without torch."""

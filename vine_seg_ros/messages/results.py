@@ -1,0 +1,56 @@
+"""The topics that carry a frame's result, for the node and for bags alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from vine_seg_ros.core.arrays import Image
+from vine_seg_ros.core.drawing import draw_instances
+from vine_seg_ros.core.instances import Instances
+from vine_seg_ros.messages.reading import COMPRESSED, RAW
+from vine_seg_ros.messages.writing import Messages
+
+DETECTIONS = "vision_msgs/msg/Detection2DArray"
+TOPICS = {
+    "mask": RAW,
+    "detections": DETECTIONS,
+    "target": DETECTIONS,
+    "target/mask": RAW,
+    "overlay": RAW,
+    "overlay/compressed": COMPRESSED,
+}
+OVERLAY_WIDTH = 640
+Makers = dict[str, Callable[[], Any]]  # by topic; a message is made only if someone wants it
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A frame with what was found in it."""
+
+    header: Any
+    image: Image
+    found: Instances
+    target: int | None = None
+
+    def findings(self, make: Messages) -> Makers:
+        """What every frame has."""
+        return {
+            "mask": lambda: make.label_image(self.header, self.found),
+            "detections": lambda: make.detections(self.header, self.found),
+        }
+
+    def targeting(self, make: Messages) -> Makers:
+        """The target alone, or nothing if there is none."""
+        target = self.found.take([] if self.target is None else [self.target])
+        return {
+            "target": lambda: make.detections(self.header, target),
+            "target/mask": lambda: make.binary_mask(self.header, target),
+        }
+
+    def overlays(self, make: Messages, width: int = OVERLAY_WIDTH) -> Makers:
+        """One drawing, in both transports."""
+        picture = draw_instances(self.image, self.found, width, self.target)
+        return {
+            "overlay": lambda: make.image(self.header, picture, "rgb8"),
+            "overlay/compressed": lambda: make.jpeg(self.header, picture),
+        }

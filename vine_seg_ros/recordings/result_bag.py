@@ -1,0 +1,40 @@
+"""Results as a bag with the node's topics, so that its RViz layout shows them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from vine_seg_ros.core.frames import NANOSECONDS, Frame
+from vine_seg_ros.core.instances import Instances
+from vine_seg_ros.messages.results import Result
+from vine_seg_ros.recordings.bag_writer import BAG_MESSAGES, write_bag
+
+NODE = "/trunk_segmenter"
+LONGEST_PAUSE = 5 * NANOSECONDS
+
+
+@contextmanager
+def write_results(
+    path: Path, rate: float, with_images: bool = False
+) -> Iterator[Callable[[Frame, Instances], None]]:
+    """Give a function that appends a frame's result. Messages are compressed, as masks are huge.
+
+    Headers keep the source's stamps. The bag's own clock follows them, except that it never goes
+    back or waits long, so that it plays through; frames without a stamp come at `rate`.
+    """
+    clock = stamp = -1
+
+    def append(frame: Frame, found: Instances) -> None:
+        nonlocal clock, stamp
+        period = round(NANOSECONDS / rate)
+        now = max(stamp, 0) + period if frame.stamp_ns is None else frame.stamp_ns
+        step = now - stamp if 0 < now - stamp <= LONGEST_PAUSE else period
+        clock, stamp = max(now, 0) if clock < 0 else clock + step, now
+        result = Result(BAG_MESSAGES.header(stamp, frame.frame_id), frame.image, found)
+        if with_images:
+            write("/image", clock, BAG_MESSAGES.image(result.header, frame.image, "bgr8"))
+        for topic, make in (result.findings(BAG_MESSAGES) | result.overlays(BAG_MESSAGES)).items():
+            write(f"{NODE}/{topic}", clock, make())
+
+    with write_bag(path, compress=True) as write:
+        yield append

@@ -1,0 +1,1 @@
+"""A bag's files. rosbags reads the whole ones; the scanners here salvage the others."""

@@ -1,0 +1,72 @@
+"""`vine-seg collect`: from recordings to a project's frames."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from vine_seg_ros.core.frames import Frame
+from vine_seg_ros.core.looks import NEAR_DUPLICATE, directions, distances, look_of, sharpness
+from vine_seg_ros.labels.store.project import Project
+from vine_seg_ros.recordings.recording import Recording, frames_of, total_frames
+from vine_seg_ros.recordings.selection import pick
+from vine_seg_ros.workflows.overlap import ahead, batches
+from vine_seg_ros.workflows.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Collected:
+    """How many frames were picked, and how many of those the project lacked."""
+
+    picked: int
+    added: int
+
+
+def collect(
+    project: Project, recordings: Sequence[Recording], count: int = 0, progress: Progress = silent
+) -> Collected:
+    """Add `count` sharp and varied frames or, for 0, all of them."""
+    wanted: Sequence[set[int] | None] = [None] * len(recordings)
+    picked, total = 0, total_frames(recordings)
+    if count:
+        picked, wanted = _choose(project, recordings, count, progress)
+        total = sum(len(each or ()) for each in wanted)
+    done = added = 0
+    for recording, only in zip(recordings, wanted, strict=True):
+        if only == set():
+            continue
+        origin = str(recording.path.resolve())
+        with closing(ahead(frames_of(recording, only))) as frames:
+            for batch in batches(project.receive(frame, origin) for frame in frames):
+                with project.database.writing():
+                    added += sum(project.admit(arrival)[1] for arrival in batch)
+                done += len(batch)
+                progress(done, total, "adding frames")
+    return Collected(picked or done, added)
+
+
+def _choose(
+    project: Project, recordings: Sequence[Recording], count: int, progress: Progress
+) -> tuple[int, list[set[int] | None]]:
+    """How many frames are picked, and each recording's picks that are new to the project."""
+    places, thumbnails, details, total = [], bytearray(), [], total_frames(recordings)
+    with closing(ahead(_numbered(recordings))) as frames:
+        for number, frame in frames:
+            places.append((number, frame.index))
+            thumbnails += look_of(frame.image).tobytes()
+            details.append(sharpness(frame.image))
+            progress(len(places), total, "choosing frames")
+    looks = np.frombuffer(thumbnails, np.uint8).reshape(len(places), -1)
+    picks, known = pick(looks, np.array(details), count), directions(project.looks())
+    wanted: list[set[int]] = [set() for _ in recordings]
+    for each, direction in zip(picks, directions(looks[picks]), strict=True):
+        if (distances(known, direction) > NEAR_DUPLICATE).all():
+            wanted[places[each][0]].add(places[each][1])
+    return len(picks), [*wanted]
+
+
+def _numbered(recordings: Iterable[Recording]) -> Iterator[tuple[int, Frame]]:
+    for number, recording in enumerate(recordings):
+        for frame in frames_of(recording):
+            yield number, frame
