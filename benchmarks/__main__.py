@@ -18,6 +18,8 @@ MODULES = {
     "trunks": "dropclick",
     "clicks": "clicks",
     "page": "page",
+    "teachers": "teachers",
+    "adapt": "adapt",
     "yielding": "yielding",
 }
 

@@ -31,7 +31,7 @@ def filled(folder, count, state="reviewed"):
                 values = {**first.values, "source_name": f"{number}.png", "position": number}
                 project.admit(replace(first, digest=f"{number:032x}.png", values=values))
                 (path := project.entry(number).path).parent.mkdir(exist_ok=True)
-                path.symlink_to(original)
+                path.hardlink_to(original)
             project.edit(number, Labels(objects, state, confidence=number * 0.618 % 1))
     return folder
 

@@ -30,6 +30,9 @@ for command in (
     labelling.serve,
     labelling.fetch_weights,
     models.train,
+    models.pseudo_label,
+    models.compare,
+    models.adapt,
     models.evaluate,
     models.doctor,
 ):

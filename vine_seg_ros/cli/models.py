@@ -9,9 +9,16 @@ from typing import Annotated
 import typer
 
 from vine_seg_ros.cli.progress import showing_progress
+from vine_seg_ros.cli.projects import ProjectFolder
 from vine_seg_ros.core.errors import VineSegError, needs_extra
+from vine_seg_ros.dropclick.settings import WeightSettings
 from vine_seg_ros.perception.settings import ModelSettings
-from vine_seg_ros.training.settings import TrainSettings
+from vine_seg_ros.training.settings import (
+    AdaptSettings,
+    CompareSettings,
+    PseudoLabelSettings,
+    TrainSettings,
+)
 
 
 class NetworkName(str, Enum):
@@ -40,6 +47,64 @@ def train(
         scores = train_into(out, network.value, labels, settings, progress)
     _print_scores(scores)
     typer.echo(f"Wrote {out}; curves and predictions are in {out / 'training'}")
+
+
+def pseudo_label(
+    project: ProjectFolder,
+    sources: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Labels with boxes, or recordings; by default the project's frames."),
+    ] = None,
+    masks: Annotated[
+        Path | None, typer.Option(help="The few labelled masks; by default the reviewed frames'.")
+    ] = None,
+    *,
+    settings: PseudoLabelSettings,
+    weights: WeightSettings,
+    model: ModelSettings,
+) -> None:
+    """Make a mask for every box or detection, as proposals in a project."""
+    with needs_extra("label,train"):
+        from vine_seg_ros.workflows import pseudo_label as job
+
+        with showing_progress("pseudo-labelling") as progress:
+            made = job.pseudo_label(
+                project, sources or [], masks, settings, weights, model, progress
+            )
+    typer.echo(
+        f"Proposed {made.objects} masks in {made.frames} frames; {made.reviewed} were reviewed"
+    )
+    typer.echo(
+        f"{made.flagged} are flagged, and come first in the page's grid; see {made.histograms}"
+    )
+
+
+def compare(
+    labels: Annotated[list[Path], typer.Argument(help="Labels or projects with masks.")],
+    out: Annotated[Path, typer.Option(help="For the table, the plot and a model folder of each.")],
+    *,
+    settings: CompareSettings,
+) -> None:
+    """Train, score and time the paper's segmenters beside ours. The same command resumes it."""
+    with needs_extra("train"):
+        from vine_seg_ros.workflows.compare import compare as run
+
+        with showing_progress("comparing") as progress:
+            typer.echo(run(labels, out, settings, progress))
+
+
+def adapt(
+    project: ProjectFolder,
+    out: Annotated[Path, typer.Option(help="The model folder to write.")],
+    *,
+    settings: AdaptSettings,
+) -> None:
+    """Fine-tune both networks on a project, and report what that gained. It resumes."""
+    with needs_extra("train"):
+        from vine_seg_ros.workflows.adapt import adapt as run
+    with showing_progress("adapting") as progress:
+        typer.echo(run(project, out, settings, progress))
+    typer.echo(f"Wrote {out}; the pictures are in {out / 'report'}")
 
 
 def evaluate(

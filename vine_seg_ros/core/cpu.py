@@ -1,7 +1,6 @@
 """What this machine's processor can do."""
 
 import os
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -21,12 +20,6 @@ def usable_cores() -> int:
     """The cores that this process may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return cores or 1
-
-
-def give_way(task: int = 0) -> None:
-    """Let a process, or this thread, run only when nothing else wants to. Linux alone can."""
-    with suppress(AttributeError, OSError):
-        os.sched_setscheduler(task, os.SCHED_IDLE, os.sched_param(0))
 
 
 def default_threads() -> int:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,21 +22,33 @@ def replacing_folder(out: Path) -> Iterator[Path]:
 
     `out` must be new, empty, or just as this function left it: people go on labelling in exports.
     """
-    _check_untouched(out)
+    check_replaceable(out)
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=SCRATCH, dir=out) as scratch:
-        yield (staged := Path(scratch, out.absolute().name))
+        yield (staged := Path(scratch, out.resolve().name))
         receipt = {name: _checksum(path) for name, path in _files(staged)}
         (staged / RECEIPT).write_text(json.dumps(receipt, indent=0))
-        _check_untouched(out)
+        check_replaceable(out)
+        _swap(staged, out.resolve())
+
+
+def _swap(staged: Path, out: Path) -> None:
+    """By two renames, so that `out` is never a mix; file by file if it cannot be renamed."""
+    if out == Path.cwd() or out.is_mount() or not os.access(out.parent, os.W_OK):
         for old in sorted(out.iterdir(), key=lambda path: path.name == RECEIPT):
-            if old.name != Path(scratch).name:
+            if old.name != staged.parent.name:
                 shutil.rmtree(old) if old.is_dir() and not old.is_symlink() else old.unlink()
         for new in sorted(staged.iterdir(), key=lambda path: path.name != RECEIPT):
             new.rename(out / new.name)
+        return
+    aside = out.with_name(f".{out.name}{staged.parent.name}")
+    out.rename(aside)
+    (aside / staged.parent.name / staged.name).rename(out)
+    shutil.rmtree(aside)
 
 
-def _check_untouched(out: Path) -> None:
+def check_replaceable(out: Path) -> None:
+    """Raise now what `replacing_folder` would, before a long job."""
     if out.is_file():
         raise VineSegError(f"{out} is a file; choose a folder")
     receipt = {}

@@ -39,6 +39,7 @@ class Lesson:
     view: View
     features: Features
     rng: np.random.Generator
+    boxed: bool = False  # prompt every object by its box, as pseudo-labelling will
 
 
 def dropclick_loss(network: DropClick, lesson: Lesson) -> dict[str, Tensor]:
@@ -50,14 +51,15 @@ def dropclick_loss(network: DropClick, lesson: Lesson) -> dict[str, Tensor]:
         return torch.as_tensor(values, dtype=torch.float32, device=device)
 
     scene = network.survey(lesson.features)
-    clicked = kept_clicks(rng, len(view.clicks))
+    clicked = np.arange(len(view.clicks)) if lesson.boxed else kept_clicks(rng, len(view.clicks))
     unclicked = np.setdiff1d(np.arange(len(view.clicks)), clicked)
     anchors = _anchors(rng, view, scene, unclicked)
     points, owners = tensor(view.points), torch.as_tensor(view.owners, device=device)
     truth = (owners == torch.arange(len(view.clicks), device=device)[:, None]).float()
     background = network.background(scene, points, tensor(view.colours))
     # Where nobody has looked, a mask is wrong, but it does not follow that there is background.
-    background = torch.where(owners == UNKNOWN, background.detach(), background)
+    # Objects alone would teach that there is none anywhere.
+    background = torch.where((owners == UNKNOWN) | view.partial, background.detach(), background)
 
     def decode(prompts: Array) -> tuple[Tensor, Tensor]:
         if not len(prompts):
@@ -71,7 +73,7 @@ def dropclick_loss(network: DropClick, lesson: Lesson) -> dict[str, Tensor]:
         heat = sample(scene.heat[None, None], tensor(anchors), HEAT_STRIDE)[0, 0]
         dice, hot = dice_of(masks, truth), heat.sigmoid().cpu().numpy()
     queries, found = match(dice, hot, unclicked)
-    prompts = _prompts(rng, view, clicked)
+    prompts = _prompts(rng, view, clicked, lesson.boxed)
     learnt, given = decode(_as_clicks(anchors[queries])), decode(prompts)
 
     side = len(view.image) // STRIDE
@@ -144,8 +146,9 @@ def _anchors(rng: np.random.Generator, view: View, scene: Scene, unclicked: Arra
         for each in unclicked
         if each not in _owners_at(view, found)
     ]
-    stray = view.owners >= 0 if len(view.clicks) and rng.random() < 0.8 else view.owners > -9
-    return np.vstack([found, *added, rng.choice(view.points[stray])])
+    on_objects = view.points[view.owners >= 0]
+    stray = rng.choice(on_objects if len(on_objects) and rng.random() < 0.8 else view.points)
+    return np.vstack([found, *added, stray])
 
 
 def _owners_at(view: View, points: Array) -> Array:
@@ -159,14 +162,14 @@ def _as_clicks(points: Array) -> Array:
     return np.column_stack([points, np.full(len(points), POSITIVE)])[:, None]
 
 
-def _prompts(rng: np.random.Generator, view: View, objects: Array) -> Array:
+def _prompts(rng: np.random.Generator, view: View, objects: Array, boxed: bool) -> Array:
     """Mostly one click each. Now and then a box or a correction, so that SAM forgets neither."""
     draw, prompts = rng.random(), []
     for each in objects:
         box = view.boxes[each]
         size = np.tile(box[2:] - box[:2], 2)
         prompt = [(*jittered(rng, view.clicks[each], box), POSITIVE)]
-        if draw < 0.1:
+        if boxed or draw < 0.1:
             prompt = list(box_prompt(box + rng.normal(0, 0.04, 4) * size))
         elif draw < 0.3:
             near = np.abs(view.points - (box[:2] + box[2:]) / 2).max(1) < 0.6 * size.max() + STRIDE

@@ -24,7 +24,7 @@ class WeightSettings(Settings):
 class TeachSettings(Settings):
     """How the labeller learns."""
 
-    steps: int = setting(2000, "Optimiser steps.", limits=(1, 1_000_000), fixed=True)
+    steps: int = setting(3000, "Optimiser steps.", limits=(1, 1_000_000), fixed=True)
     resolution: int = setting(
         0,
         "Frames are encoded with this many pixels, squared; 0 suits it to the objects' size.",
@@ -44,5 +44,5 @@ class LabelSettings(Settings):
     """Which unclicked objects are proposed."""
 
     threshold: float = setting(
-        0.5, "The lowest object score of a taught labeller's proposals.", limits=(0, 1), fixed=True
+        0.6, "The lowest object score of a taught labeller's proposals.", limits=(0, 1), fixed=True
     )

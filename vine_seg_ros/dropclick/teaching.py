@@ -57,6 +57,7 @@ def teach(
     settings: TeachSettings,
     checkpoint: Path,
     on_step: Callable[[int, float], None],
+    boxed: bool = False,
 ) -> Model:
     """Teach from SAM's own weights, going on from the checkpoint if there is one."""
     torch.manual_seed(settings.seed)
@@ -78,7 +79,7 @@ def teach(
                 encoded.cache_clear()
             view, features = encoded(block * VIEWS_AT_A_TIME + within % VIEWS_AT_A_TIME)
             rng = np.random.default_rng([settings.seed, step, 1])
-            yield Lesson(view, features.to(device, torch.float32), rng)
+            yield Lesson(view, features.to(device, torch.float32), rng, boxed)
 
     course = Course(
         settings.steps,

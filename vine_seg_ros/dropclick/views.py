@@ -1,7 +1,7 @@
 """Many different views of a few labelled frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
@@ -38,6 +38,7 @@ class View:
     clicks: Array
     boxes: Array
     classes: Array
+    partial: bool = False  # whether its frame shows objects without labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,7 @@ class Views:
         self._resolution, self._seed = resolution, seed
         self._side = round(VIEW * resolution / MULTIPLE) * MULTIPLE
         self._source = lru_cache(maxsize=16)(self._read)
+        self._order = np.random.default_rng(seed).permutation(len(frames)).tolist()
         self._donors = [
             index for index, frame in enumerate(frames) if any(each.mask for each in frame.objects)
         ]
@@ -67,7 +69,7 @@ class Views:
     def make(self, number: int) -> View:
         """One view."""
         rng = np.random.default_rng([self._seed, number])
-        source = self._source(number % len(self._frames))
+        source = self._source(index := self._order[number % len(self._order)])
         side = round(self._side * source.fineness)
         centre = rng.uniform(0.2, 0.8, 2) * source.image.shape[1::-1]
         if len(source.boxes) and rng.random() < 0.7:
@@ -76,7 +78,8 @@ class Views:
         image, owners, objects = self._warped(rng, source, centre, np.full(2, side / 2), side, 1.0)
         for _ in range(rng.integers(1, 6) if rng.random() < 0.75 else 0):
             self._paste(rng, image, owners, objects, source.fineness)
-        return self._sampled(rng, _relit(rng, image), owners.astype(np.int32), objects)
+        view = self._sampled(rng, _relit(rng, image), owners.astype(np.int32), objects)
+        return replace(view, partial=self._frames[index].partial)
 
     def _read(self, index: int) -> _Source:
         frame = self._frames[index]

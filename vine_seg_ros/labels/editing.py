@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from vine_seg_ros.core.arrays import Shape
+from vine_seg_ros.core.arrays import Array, Shape
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.patches import Patch, holds, union, without
-from vine_seg_ros.core.prompts import POSITIVE, Point
+from vine_seg_ros.core.prompts import POSITIVE, Point, box_prompt
 from vine_seg_ros.labels import rle
 from vine_seg_ros.labels.model import LabelledObject, masked
 from vine_seg_ros.labels.store.history import Labels
@@ -29,6 +29,16 @@ def click_at(x: float, y: float, shape: Shape, kind: int = POSITIVE) -> Point:
 def patch_of(labelled: LabelledObject) -> Patch:
     """An object's pixels, if it has any."""
     return rle.decode_patch(labelled.mask) if labelled.mask else NOTHING
+
+
+def boxed(labels: Labels, corners: Array, shape: Shape, category: int = UNDECIDED) -> Labels:
+    """With an object for a box that was dragged between two corners."""
+    (x1, y1), (x2, y2) = np.sort(np.clip(corners, 0, shape[::-1]), 0).tolist()
+    if min(x2 - x1, y2 - y1) < 1:
+        raise VineSegError("the box is empty, or outside the frame")
+    box = x1, y1, x2, y2
+    new = LabelledObject(box, category, state="clicked", prompt=box_prompt(box), clicks=2)
+    return replace(labels, objects=(*labels.objects, new))
 
 
 def clicked(labels: Labels, clicks: Iterable[Point], category: int = UNDECIDED) -> Labels:

@@ -35,6 +35,15 @@ def read_labels(path: Path, like: LabelSet | None = None, proposed: bool = False
     return _renumbered(labels, folder / CLASS_IDS) if (folder / CLASS_IDS).is_file() else labels
 
 
+def holds_labels(path: Path) -> bool:
+    """Whether this is meant as labels, and not as a recording."""
+    suffixes = frozenset({".json", ".xml"})
+    if path.is_dir():
+        files = find_files(path, suffixes) or label_texts(path)
+        return is_project(path) or (path / "masks").is_dir() or bool(files)
+    return path.suffix.lower() in (*suffixes, ".yaml", ".yml") and path.name != "metadata.yaml"
+
+
 def _read_file(path: Path, like: LabelSet | None) -> LabelSet:
     suffix = path.suffix.lower()
     if suffix in (".yaml", ".yml"):

@@ -41,6 +41,7 @@ class LabelledObject:
     maker: str = field(default="", repr=False)
     prompt: Prompt = field(default=(), repr=False)  # what the model was given
     clicks: int = field(default=0, repr=False)  # how many of those points are a person's
+    flag: str = field(default="", repr=False)  # why a filter wants the mask looked at
 
     def __post_init__(self) -> None:
         x1, y1, x2, y2 = self.box

@@ -47,10 +47,13 @@ class Segmenter(nn.Module):
         self.head = nn.Conv2d(WIDTH, 1, 1)
 
     def forward(self, crops: Tensor) -> Tensor:
-        features = self.encoder(crops)
-        x = self.context(features[2])
+        logits: Tensor = self.head(self.decode(self.encoder(crops)))
+        return logits
+
+    def decode(self, features: list[Tensor]) -> Tensor:
+        """What the head sees, (batch, WIDTH, 32, 32)."""
+        x: Tensor = self.context(features[2])
         for level in (1, 0):
             above = functional.interpolate(x, scale_factor=2.0)
             x = self.merge[level](self.lateral[level](features[level]) + above)
-        logits: Tensor = self.head(x)
-        return logits
+        return x

@@ -28,6 +28,8 @@ class Module:
             raise VineSegError("torch finds no GPU for half precision")
         weights = load_file(graph.path)
         network = Detector(len(weights["score.bias"])) if "score.bias" in weights else Segmenter()
+        if network.state_dict().keys() != weights.keys():
+            raise VineSegError("the torch runtime has only our own architectures")
         network.load_state_dict(weights)
         dtype = torch.float16 if graph.precision == "fp16" else torch.float32
         self._network = for_inference(network).to(

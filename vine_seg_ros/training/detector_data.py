@@ -13,6 +13,7 @@ from vine_seg_ros.core.crops import GREY, sampling_grid
 from vine_seg_ros.core.letterbox import Letterbox
 from vine_seg_ros.labels.model import LabelSet
 from vine_seg_ros.training.augment import relight
+from vine_seg_ros.training.cuttings import Cuttings
 from vine_seg_ros.training.data import pixels_of
 
 INPUT_SIZE = 640  # the longer side of a frame at inference
@@ -29,9 +30,14 @@ class Variety:
     zoom: tuple[float, float]
     squeeze: float  # the deviation of width against height; squeezing makes young vines
     relit: float  # the share of samples
+    pasted: float = 0.0  # the mean number of objects that are pasted into a window
 
 
-VARIETIES = {"strong": Variety((-0.8, 0.4), 0.22, 1.0), "mild": Variety((-0.3, 0.35), 0.12, 0.5)}
+VARIETIES = {
+    "strong": Variety((-0.8, 0.4), 0.22, 1.0),
+    "mild": Variety((-0.3, 0.35), 0.12, 0.5),
+    "pasted": Variety((-0.5, 0.55), 0.22, 0.8, pasted=0.8),
+}
 
 
 class DetectorBatches:
@@ -42,6 +48,7 @@ class DetectorBatches:
     ) -> None:
         self._sources, self._classes, self._variety = sources, classes, VARIETIES[augment]
         self._load = lru_cache(maxsize=2000)(self._read)
+        self._cuttings = Cuttings(sources, classes) if self._variety.pasted else None
 
     def __call__(self, rng: np.random.Generator, size: int, progress: float) -> tuple[Array, Array]:
         samples = [self._sample(rng, calm=progress >= CALM_FROM) for _ in range(size)]
@@ -95,6 +102,10 @@ class DetectorBatches:
         if rng.random() < 0.5:
             window = cv2.flip(window, 1)
             boxes[:, [0, 2]] = size[0] - boxes[:, [2, 0]]
+        rows = np.column_stack([boxes, rows[:, 4]])[kept]
+        if self._cuttings:
+            for _ in range(rng.poisson(self._variety.pasted)):
+                rows = self._cuttings.paste(rng, window, rows, zoom * INPUT_SIZE)
         if rng.random() < self._variety.relit:
             window = relight(rng, window)
-        return window, np.column_stack([boxes, rows[:, 4]])[kept]
+        return window, rows

@@ -13,6 +13,7 @@ from torch import nn
 
 from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.networks.blocks import for_inference
+from vine_seg_ros.networks.stock import Stock
 from vine_seg_ros.runtimes.model_folder import file_of
 from vine_seg_ros.runtimes.probe import Probe
 
@@ -37,7 +38,7 @@ def export(folder: Path, name: str, network: nn.Module, probe: Array) -> None:
         # keeps to the opset and to one file; and weights too small for FP16 are rounded.
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            for_inference(network),
+            network if isinstance(network, Stock) else for_inference(network),
             (example,),
             stream,  # type: ignore[arg-type]
             input_names=["images"],

@@ -1,12 +1,11 @@
 """What each network is asked to minimise. Each loss comes as named parts, for the curves."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import box_iou, complete_box_iou_loss
 
 from vine_seg_ros.networks.detector import STRIDE, Detector
-from vine_seg_ros.networks.segmenter import Segmenter
 
 CELLS_PER_BOX = 10
 BOX_WEIGHT = 5.0
@@ -66,10 +65,15 @@ def assign(
     return cells, owners, quality[owners, cells]
 
 
-def segmenter_loss(network: Segmenter, crops: Tensor, masks: Tensor) -> dict[str, Tensor]:
+def segmenter_loss(network: nn.Module, crops: Tensor, masks: Tensor) -> dict[str, Tensor]:
+    """Of any network that maps crops to logits."""
+    return mask_loss(network(crops), masks)
+
+
+def mask_loss(logits: Tensor, masks: Tensor) -> dict[str, Tensor]:
     """The paper's Dice loss with cross-entropy, on logits enlarged as the paste enlarges them."""
     wanted = masks[:, None] / 255
-    logits = functional.interpolate(network(crops).float(), wanted.shape[2:], mode="bilinear")
+    logits = functional.interpolate(logits.float(), wanted.shape[2:], mode="bilinear")
     found = logits.sigmoid()
     dice = (2 * (found * wanted).sum((1, 2, 3)) + 1) / ((found + wanted).sum((1, 2, 3)) + 1)
     return {

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
+from torch import nn
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.labels.model import LabelSet
 from vine_seg_ros.networks.detector import Detector
 from vine_seg_ros.networks.segmenter import Segmenter
+from vine_seg_ros.networks.stock import Stock
 from vine_seg_ros.runtimes.model_folder import ModelFolder, file_of
 from vine_seg_ros.training.detector_data import DetectorBatches
 from vine_seg_ros.training.loop import Course, History, Schedule, fit, move_towards
@@ -28,7 +30,7 @@ class Trained:
     """A network in evaluation mode, with what it was taught."""
 
     name: str
-    network: Detector | Segmenter
+    network: nn.Module
     classes: tuple[str, ...]
     schedule: Schedule
     history: History
@@ -40,8 +42,12 @@ def train_network(
     settings: TrainSettings,
     checkpoint: Path,
     on_step: Callable[[int, int, float], None],
+    stock: str = "",
 ) -> Trained:
-    """Train on the sources in equal shares. `on_step` gets the step, the total and the loss."""
+    """Train on the sources in equal shares. `on_step` gets the step, the total and the loss.
+
+    `stock` names another architecture for the segmenter.
+    """
     steps, batch_size = RECIPES[name]
     settings = replace(
         settings, steps=settings.steps or steps, batch_size=settings.batch_size or batch_size
@@ -55,7 +61,7 @@ def train_network(
     classes = tuple(sorted(set(used)))
 
     torch.manual_seed(settings.seed)
-    network = _initial(name, len(classes), settings.start_from)
+    network = _initial(name, len(classes), settings.start_from, stock)
     initial = copy.deepcopy(network)
     batches = (
         DetectorBatches(sources, classes, settings.augment)
@@ -85,9 +91,11 @@ def train_network(
     return Trained(name, network, classes, schedule, history)
 
 
-def _initial(name: str, classes: int, start_from: str) -> Detector | Segmenter:
+def _initial(name: str, classes: int, start_from: str, stock: str) -> nn.Module:
     try:
         pretrained = start_from == "imagenet"
+        if stock:
+            return Stock(stock, pretrained)
         network = Detector(classes, pretrained) if name == "detector" else Segmenter(pretrained)
     except OSError as error:
         raise VineSegError(
@@ -98,6 +106,10 @@ def _initial(name: str, classes: int, start_from: str) -> Detector | Segmenter:
         folder = ModelFolder.open(None if start_from == "shipped" else start_from)
         weights = load_file(file_of(folder.path, name, "weights"))
         fresh = network.state_dict()
+        if fresh.keys() - weights.keys():
+            raise VineSegError(
+                f"the {name} of {folder.path} has another architecture, from `compare`"
+            )
         # With another number of classes, the score layer starts anew.
         network.load_state_dict(
             {

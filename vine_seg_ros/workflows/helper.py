@@ -14,7 +14,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-from vine_seg_ros.core.cpu import give_way, usable_cores
+from vine_seg_ros.core.cpu import usable_cores
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.workflows.progress import Progress, silent
 
@@ -33,7 +33,8 @@ class Helper:
         self._process.start()
         theirs.close()
         assert self._process.pid
-        give_way(self._process.pid)
+        with suppress(AttributeError, OSError):  # Linux alone has this
+            os.sched_setscheduler(self._process.pid, os.SCHED_IDLE, os.sched_param(0))
 
     @property
     def alive(self) -> bool:

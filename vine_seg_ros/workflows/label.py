@@ -140,7 +140,7 @@ def label(
     all_clicked: bool = False,
     progress: Progress = silent,
 ) -> Labelled:
-    """Label what is not reviewed, unless this very labeller has done so: that is how it resumes."""
+    """Label what is not reviewed, unless this very labeller has done so: thus it resumes."""
     maker = Card.read(project.labeller).maker(settings.threshold, all_clicked)
     wanted = [each.id for each in project.entries("waiting")]
     wanted += [each.id for each in project.entries("proposed") if each.maker != maker]

@@ -15,6 +15,7 @@ from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.images import write_image
 from vine_seg_ros.labels.formats import read_labels
 from vine_seg_ros.labels.model import LabelSet
+from vine_seg_ros.networks.stock import Stock
 from vine_seg_ros.runtimes.model_folder import NETWORKS, SUFFIXES, ModelFolder, file_of
 from vine_seg_ros.simulation.renderer import render
 from vine_seg_ros.simulation.viewpoints import robot_camera
@@ -47,18 +48,31 @@ def train_into(
     The other network stays as it is in `out`, or else comes from the model that training starts
     from or the shipped one, so the folder always runs.
     """
+    read = {path: read_labels(path) for path in dict.fromkeys(labels)}
+    return train_on(out, name, [read[path] for path in labels], settings, progress)
+
+
+def train_on(
+    out: Path,
+    name: str,
+    sources: Sequence[LabelSet],
+    settings: TrainSettings,
+    progress: Progress = silent,
+    stock: str = "",
+) -> dict[str, float]:
+    """The same for labels that have been read. `stock` names another segmenter's architecture."""
     checkpoint = out / "training" / f"{name}.checkpoint.pt"
     base = _base_model(out, name, checkpoint, settings)
-    read = {path: read_labels(path) for path in dict.fromkeys(labels)}
     if name == "detector":
-        read = {path: _wholly_labelled(path, each) for path, each in read.items()}
-    data = split([read[path] for path in labels], settings.hold_out)
+        sources = [_wholly_labelled(each) for each in sources]
+    data = split(sources, settings.hold_out)
     trained = train_network(
         name,
         data.train,
         settings,
         checkpoint,
         lambda step, steps, loss: progress(step, steps, f"loss {loss:.3f}"),
+        stock,
     )
     write_curves(out / "training" / f"{name}-curves", trained.history)
 
@@ -77,11 +91,11 @@ def train_into(
     return result.scores if data.held_out else {}
 
 
-def _wholly_labelled(path: Path, labels: LabelSet) -> LabelSet:
+def _wholly_labelled(labels: LabelSet) -> LabelSet:
     """A partly labelled frame would teach a detector that its other objects are background."""
     images = tuple(image for image in labels.images if not image.partial)
     if left_out := len(labels.images) - len(images):
-        log.warning("%d partly labelled frames of %s are left out", left_out, path)
+        log.warning("%d partly labelled frames are left out", left_out)
     return replace(labels, images=images)
 
 
@@ -106,21 +120,24 @@ def _stage(staged: Path, trained: Trained, base: ModelFolder, sample: Sequence[L
     name = trained.name
     (other,) = set(NETWORKS) - {name}
     for kind in SUFFIXES:
-        shutil.copyfile(file_of(base.path, other, kind), file_of(staged, other, kind))
+        if file_of(base.path, other, kind).exists():  # a stock segmenter has no INT8
+            shutil.copyfile(file_of(base.path, other, kind), file_of(staged, other, kind))
     export(staged, name, trained.network, _probe_input(name))
-    rng = np.random.default_rng(0)
-    batches = [
-        trained.schedule.make_batch(rng, 1 if name == "detector" else 8, 1.0)[0]
-        for _ in range(CALIBRATION_BATCHES)
-    ]
-    quantise(staged, name, batches)
-
     manifest = replace(
         base.manifest, int8=tuple(each for each in base.manifest.int8 if each != name)
     )
     if name == "detector":
         manifest = replace(manifest, classes=trained.classes, input_size=INPUT_SIZE)
     manifest.write(staged)
+    if isinstance(trained.network, Stock):
+        return
+
+    rng = np.random.default_rng(0)
+    batches = [
+        trained.schedule.make_batch(rng, 1 if name == "detector" else 8, 1.0)[0]
+        for _ in range(CALIBRATION_BATCHES)
+    ]
+    quantise(staged, name, batches)
     try:
         full, small = (
             next(iter(assess(staged, name, sample, each).scores.values()), 0.0)

@@ -1,0 +1,126 @@
+"""Teaches a segmenter from a few masks and many unlabelled crops, by SSL-ELN."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from vine_seg_ros.core.arrays import Array, Image
+from vine_seg_ros.labels.model import LabelSet
+from vine_seg_ros.networks.eln import SslEln
+from vine_seg_ros.networks.segmenter import Segmenter
+from vine_seg_ros.training.augment import relight
+from vine_seg_ros.training.loop import Course, History, fit, move_towards
+from vine_seg_ros.training.losses import mask_loss
+from vine_seg_ros.training.segmenter_data import SegmenterBatches
+from vine_seg_ros.training.tasks import ENCODER_RATE, HEAD_RATE
+
+# A weak decoder learns only while its loss is this many times the student's. The original's 20 and
+# 50 are for 21 classes: with two, even an untrained decoder's loss stays below them.
+LOSS_LIMITS = (1.5, 3.0)
+WARM_UP = 0.4  # of the steps, on labelled crops alone
+TEACHER_DECAY = 0.995
+TEMPERATURE = 0.5
+CONTRASTED = 512  # cells in a step
+BATCH = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Labelled crops and, after the warm-up, unlabelled ones as they are and relit."""
+
+    crops: Tensor
+    masks: Tensor
+    plain: Tensor | None = None
+    relit: Tensor | None = None
+
+
+def ssl_eln_loss(network: SslEln, batch: Batch) -> dict[str, Tensor]:
+    """The parts of the loss. This also moves the teacher, which no gradient reaches."""
+    count = len(batch.crops)
+    crops = batch.crops if batch.relit is None else torch.cat([batch.crops, batch.relit])
+    logits, vectors, features = network.student(crops)
+    losses = mask_loss(logits[:count], batch.masks)
+    own = [each[:count].detach() for each in features]
+    losses |= _error_losses(network, batch, logits[:count].detach(), own)
+
+    # The teacher starts where the warm-up ends.
+    move_towards(network.teacher, network.student, 1 if batch.plain is None else 1 - TEACHER_DECAY)
+    if batch.plain is not None:
+        with torch.no_grad():
+            guessed, theirs, _ = network.teacher.eval()(batch.plain)
+            trusted = network.errors.eval()(batch.plain, guessed) > 0
+            network.errors.train()
+        labels = (guessed > 0).float()
+        errors = functional.binary_cross_entropy_with_logits(
+            logits[count:], labels, reduction="none"
+        )
+        losses["pseudo"] = (errors * trusted).mean()
+        losses["contrast"] = _contrast(vectors[count:], theirs, labels, trusted)
+    return losses
+
+
+def _error_losses(
+    network: SslEln, batch: Batch, logits: Tensor, features: list[Tensor]
+) -> dict[str, Tensor]:
+    truth = functional.adaptive_avg_pool2d(batch.masks[:, None] / 255, logits.shape[2])
+    best = functional.binary_cross_entropy_with_logits(logits, truth)
+    losses, attempts = {}, [logits]
+    for number, (weak, limit) in enumerate(zip(network.weak, LOSS_LIMITS, strict=True)):
+        assert isinstance(weak, Segmenter)
+        attempt = weak.head(weak.decode(features)).float()
+        loss = functional.binary_cross_entropy_with_logits(attempt, truth)
+        losses[f"weak {number}"] = loss * (loss > limit * best)
+        attempts.append(attempt.detach())
+    right = torch.cat([(each > 0) == (truth > 0.5) for each in attempts]).float()
+    share = right.mean((1, 2, 3), keepdim=True)
+    weights = torch.where(right > 0, 1, share / (1 - share).clamp(min=1e-3))  # errors are rare
+    judged = network.errors(batch.crops, torch.cat(attempts)).float()
+    losses["errors"] = functional.binary_cross_entropy_with_logits(judged, right, weights)
+    return losses
+
+
+def _contrast(student: Tensor, teacher: Tensor, labels: Tensor, trusted: Tensor) -> Tensor:
+    """Each trusted cell is drawn to the teacher's cells of its class, and away from the others."""
+    cells = trusted.flatten().nonzero()[:, 0]
+    cells = cells[:: len(cells) // CONTRASTED + 1]
+    ours, theirs = (each.permute(0, 2, 3, 1).flatten(0, 2)[cells] for each in (student, teacher))
+    same = labels.flatten()[cells, None] == labels.flatten()[cells]
+    likeness = ((ours @ theirs.T).float() / TEMPERATURE).exp()
+    others = (likeness * ~same).mean(1, keepdim=True)
+    return (torch.log1p(others / likeness) * same).sum() / same.sum().clamp(min=1)
+
+
+def train_ssl_eln(
+    labelled: LabelSet,
+    unlabelled: Sequence[Image],
+    steps: int,
+    checkpoint: Path,
+    on_step: Callable[[int, float], None],
+) -> tuple[Segmenter, History]:
+    """The student, from ImageNet's weights, so that it has seen no masks but these."""
+    torch.manual_seed(0)
+    network, samples = SslEln(True, len(LOSS_LIMITS)), SegmenterBatches([labelled])
+
+    def batches(first: int, device: str) -> Iterator[Batch]:
+        for step in range(first, steps):
+            rng = np.random.default_rng([0, step])
+            parts: list[Array] = [*samples(rng, BATCH, 0)]
+            if step >= WARM_UP * steps:
+                chosen = rng.integers(len(unlabelled), size=BATCH)
+                plain = np.stack([unlabelled[each][:, :: rng.choice([-1, 1])] for each in chosen])
+                parts += [plain, np.stack([relight(rng, each) for each in plain])]
+            yield Batch(*(torch.from_numpy(each).to(device) for each in parts))
+
+    course = Course(
+        steps,
+        batches,
+        ssl_eln_loss,
+        lambda name: ENCODER_RATE if ".encoder." in name else HEAD_RATE,
+    )
+    history = fit(network, course, checkpoint, checkpoint.stem, on_step)
+    return network.student.segmenter, history

@@ -1,0 +1,1 @@
+"""The labelling page: a server on a project, and its JavaScript in `static`."""

@@ -1,0 +1,96 @@
+"""Who may talk to the server. Any page that the user's browser opens can try to."""
+
+import ipaddress
+import secrets
+import socket
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+MOST_BYTES = 2**20  # of a request
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+@dataclass(frozen=True)
+class Access:
+    """Without a token, only loopback is a name of ours."""
+
+    token: str = ""
+    names: frozenset[str] = frozenset({"localhost"})
+
+    @classmethod
+    def for_address(cls, address: str, name: str) -> "Access":
+        """For a server that is bound to this address, which the user called `name`."""
+        if ipaddress.ip_address(address).is_loopback:
+            return cls(names=frozenset({"localhost", name.lower()}))
+        machine = socket.gethostname().lower()
+        names = frozenset({"localhost", name.lower(), machine, f"{machine}.local"})
+        return cls(secrets.token_urlsafe(16), names)
+
+    def is_ours(self, host: str) -> bool:
+        """A foreign name that resolves to us is how a web page reaches a local server."""
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+            return name in self.names or ipaddress.ip_address(name).is_loopback or bool(self.token)
+        except ValueError:
+            return False
+
+    def admits(self, offered: str) -> bool:
+        """Whether this is the token."""
+        return secrets.compare_digest(offered.encode(), self.token.encode())
+
+
+class Guard:
+    """Middleware that answers a request itself unless it is the user's own."""
+
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(HEADERS)
+                headers.setdefault("Cache-Control", "no-cache")
+            await send(message)
+
+        if scope["type"] == "http":
+            await (self._own_answer(Request(scope)) or self._app)(scope, receive, with_headers)
+
+    def _own_answer(self, request: Request) -> Response | None:
+        headers, host = request.headers, request.headers.get("host", "")
+        if not self._access.is_ours(host):
+            return refusal(403, "this server does not go by that name; use its address")
+        if headers.get("origin", f"http://{host}") != f"http://{host}":
+            return refusal(403, "requests from other sites are refused")
+        if self._access.token:
+            cookie = f"vine_seg_{(request.scope.get('server') or ('', 0))[1]}"
+            if self._access.admits(request.query_params.get("token", "")):
+                welcome = RedirectResponse("/", 303)  # which takes the token out of the address bar
+                welcome.set_cookie(cookie, self._access.token, httponly=True, samesite="lax")
+                return welcome
+            bearer = headers.get("authorization", "").removeprefix("Bearer ")
+            if not any(map(self._access.admits, (request.cookies.get(cookie, ""), bearer))):
+                return refusal(401, "open the link that `vine-seg serve` printed, with its token")
+        length = headers.get("content-length", "0")
+        if "transfer-encoding" in headers or not length.isdecimal() or int(length) > MOST_BYTES:
+            return refusal(413, f"a request must state its length, of at most {MOST_BYTES} bytes")
+        if request.method == "POST" and not headers.get("content-type", "").startswith(
+            "application/json"
+        ):
+            return refusal(415, "a request must be JSON")
+        return None
+
+
+def refusal(status: int, reason: str) -> JSONResponse:
+    """The one form of all errors."""
+    return JSONResponse({"error": reason}, status)

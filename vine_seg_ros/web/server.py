@@ -1,0 +1,80 @@
+"""`vine-seg serve`: binds the address, says where the page is, and serves until it is ended."""
+
+import logging
+import os
+import socket
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import uvicorn
+
+from vine_seg_ros.core.errors import VineSegError, blaming
+from vine_seg_ros.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.dropclick.weights import fetch_weights
+from vine_seg_ros.labels.store.project import Project
+from vine_seg_ros.web.ahead import Ahead
+from vine_seg_ros.web.app import JobRequest, Workshop, make_app
+from vine_seg_ros.web.guards import Access
+from vine_seg_ros.web.settings import ServeSettings
+from vine_seg_ros.workflows import tasks
+from vine_seg_ros.workflows.clicking import Clicking
+from vine_seg_ros.workflows.jobs import Jobs
+from vine_seg_ros.workflows.label import weights_name
+
+log = logging.getLogger(__name__)
+EVERYWHERE = ("0.0.0.0", "::")
+
+
+def serve(
+    folder: Path,
+    settings: ServeSettings,
+    weights: WeightSettings,
+    labelling: LabelSettings,
+    teaching: TeachSettings,
+) -> None:
+    """Ends the process when a signal ends the server."""
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    with blaming(f"cannot listen on {settings.host}, port {settings.port}; try --port 0"):
+        listener = socket.create_server((settings.host, settings.port), family=family)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a click waits 40 ms
+    address, port = listener.getsockname()[:2]
+    access = Access.for_address(address, settings.host)
+
+    project = Project.open(folder, create=True)
+    clicking, jobs = Clicking(project, weights, labelling), Jobs(project, "the page")
+    ahead = Ahead(clicking, lambda: fetch_weights(weights_name(project, weights)))
+    shop = Workshop(
+        clicking, ahead, jobs, tasks.Teach(weights, teaching), tasks.Label(weights, labelling)
+    )
+    if (name := jobs.interrupted()) in ("teach", "label"):
+        try:
+            shop.start(JobRequest.model_validate({"name": name}))
+        except VineSegError as error:
+            log.warning("The unfinished job cannot resume: %s", error)
+
+    config = uvicorn.Config(
+        make_app(shop, access), log_level="warning", lifespan="off", ws="none", proxy_headers=False
+    )
+    # On this thread uvicorn would take the signals, and wait for requests that wait for the model.
+    server = threading.Thread(target=uvicorn.Server(config).run, args=([listener],), daemon=True)
+    with suppress(KeyboardInterrupt):
+        server.start()
+        print(f"The page is at {link(address, port, access)}", flush=True)
+        if address in EVERYWHERE:
+            print(
+                "If a tablet does not know that name, put this machine's IP address in its place."
+            )
+        server.join()
+    jobs.close()
+    sys.stdout.flush()
+    os._exit(0)  # edits are atomic, and Python can crash tearing down a thread that is in torch
+
+
+def link(address: str, port: int, access: Access) -> str:
+    """What to open in a browser."""
+    if address in EVERYWHERE:
+        address = f"{socket.gethostname()}.local"
+    host = f"[{address}]" if ":" in address else address
+    return f"http://{host}:{port}/" + (f"?token={access.token}" if access.token else "")

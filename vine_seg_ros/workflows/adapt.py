@@ -1,0 +1,129 @@
+"""`vine-seg adapt`: from a project to a model folder, with a report on what that gained."""
+
+import hashlib
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.folders import check_replaceable, replacing_folder
+from vine_seg_ros.labels.formats import read_labels
+from vine_seg_ros.labels.model import LabelSet
+from vine_seg_ros.labels.store.project import Entry, Project
+from vine_seg_ros.labels.store.splits import LEAST_FRAMES, labels_of
+from vine_seg_ros.perception.pipeline import Pipeline
+from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
+from vine_seg_ros.runtimes.model_folder import ModelFolder
+from vine_seg_ros.training.settings import AdaptSettings, TrainSettings
+from vine_seg_ros.workflows.adapt_report import write_report
+from vine_seg_ros.workflows.progress import Progress, silent
+from vine_seg_ros.workflows.render_stills import render_stills
+from vine_seg_ros.workflows.train import train_on
+from vine_seg_ros.workflows.trial import moved, try_out
+
+RENDERED = 60  # frames with posts and other vineyards, against forgetting
+THRESHOLDS = np.arange(20, 61) / 100
+
+
+def adapt(folder: Path, out: Path, settings: AdaptSettings, progress: Progress = silent) -> str:
+    """Write the model folder, whole or not at all, and return the report's text."""
+    check_replaceable(out)
+    base = ModelFolder.open(None if settings.start_from == "shipped" else settings.start_from)
+    with Project.open(folder) as project:
+        reviewed, proposed, held_out = _frames(project, settings.least_confidence)
+    known = [[(each.name, each.objects) for each in part.images] for part in (reviewed, proposed)]
+    run = hashlib.sha256(repr((settings, known)).encode()).hexdigest()[:8]
+    work = project.folder / f"adapting-{run}"  # the checkpoints, until the model is written
+    for stale in set(project.folder.glob("adapting-*")) - {work}:
+        shutil.rmtree(stale)
+
+    own = [reviewed, reviewed, proposed if proposed.images else reviewed]
+    used = {
+        part.categories[o.category] for part in own for each in part.images for o in each.objects
+    }
+    sources = own + (
+        [_rendered(work / "stills", *used)] if {n.casefold() for n in used} == {"trunk"} else []
+    )
+    masked = [each for each in own if any(o.mask for image in each.images for o in image.objects)]
+    total, model = settings.detector_steps + settings.segmenter_steps * bool(masked), work / "model"
+    recipe = TrainSettings(settings.detector_steps, start_from=str(base.path), augment="pasted")
+    train_on(
+        model, "detector", sources, recipe, lambda step, *_: progress(step, total, "the detector")
+    )
+    if masked:
+        train_on(
+            model,
+            "segmenter",
+            masked,
+            replace(recipe, steps=settings.segmenter_steps),
+            lambda step, *_: progress(settings.detector_steps + step, total, "the segmenter"),
+        )
+    progress(total, total, "measuring")
+    replace(ModelFolder.open(model).manifest, confidence=_threshold(model, reviewed)).write(model)
+
+    with replacing_folder(out) as staged:
+        shutil.copytree(model, staged, ignore=shutil.ignore_patterns("training"))
+        shutil.copytree(
+            model / "training", staged / "report", ignore=shutil.ignore_patterns("*.pt", "*.jpg")
+        )
+        trained_on = len(reviewed.images), len(proposed.images)
+        report = write_report(staged / "report", base.path, staged, held_out, *trained_on)
+    shutil.rmtree(work)
+    return report
+
+
+def _frames(project: Project, least_confidence: float) -> tuple[LabelSet, LabelSet, LabelSet]:
+    """The reviewed frames to train on, the confident proposed ones, and the held-out ones."""
+    count = project.counts()["reviewed"]
+    if count < LEAST_FRAMES:
+        raise VineSegError(
+            f"adapt needs {LEAST_FRAMES} reviewed frames, to keep one for measuring, and the "
+            f"project has {count}; review {LEAST_FRAMES - count} more. Twenty give a fairer report"
+        )
+    labels = labels_of(project, proposed=True)
+    images = [replace(i, objects=tuple(o for o in i.objects if not o.crowd)) for i in labels.images]
+    entries = {each.id: each for each in project.entries()}
+    held = [each for each in images if each.reviewed and each.split != "train" and not each.partial]
+    if not any(each.objects for each in held):
+        raise VineSegError(
+            "no held-out frame is wholly labelled and has an object; review 1 more such frame, "
+            "late in a recording"
+        )
+    # A proposed frame among the held-out ones shows the same vines.
+    ends: dict[str, list[tuple[int, int]]] = {}
+    for each in held:
+        ends.setdefault(entries[int(each.id)].origin, []).append(_place(entries[int(each.id)]))
+    confident = [
+        each
+        for each in images
+        if not each.reviewed
+        and each.split == "train"
+        and (entry := entries[int(each.id)]).confidence > least_confidence
+        and (entry.origin not in ends or _place(entry) < min(ends[entry.origin]))
+    ]
+    training = [each for each in images if each.reviewed and each.split == "train"]
+    first, second, third = (
+        replace(labels, images=tuple(each)) for each in (training, confident, held)
+    )
+    return first, second, third
+
+
+def _place(entry: Entry) -> tuple[int, int]:
+    return entry.stamp_ns or 0, entry.position
+
+
+def _rendered(folder: Path, name: str) -> LabelSet:
+    if not (folder / "instances.json").exists():
+        render_stills(folder, RENDERED, (480, 640), seed=0)
+    return replace(read_labels(folder), categories={1: name})
+
+
+def _threshold(model: Path, reviewed: LabelSet) -> float:
+    """The middle of the thresholds with about the best F1, on moved views of training frames."""
+    pipeline = Pipeline(ModelSettings(model=str(model)), DetectionSettings(float(THRESHOLDS[0])))
+    whole = [each for each in reviewed.images if not each.partial]
+    trial = try_out(pipeline, moved(whole[:: len(whole) // 40 + 1], 4), reviewed.categories)
+    scores = np.array([trial.figures(each)["F1"] for each in THRESHOLDS])
+    return round(float(np.median(THRESHOLDS[scores >= scores.max() - 0.01])), 2)

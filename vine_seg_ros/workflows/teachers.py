@@ -1,0 +1,87 @@
+"""The two ways from a few masks to a mask for every box. Both work on the box's square crop."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from vine_seg_ros.core.arrays import Array, Image
+from vine_seg_ros.core.crops import CROP_SIZE, square_crop, square_of
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.prompts import box_prompt
+from vine_seg_ros.labels.model import LabelledImage, LabelledObject, LabelSet, masked
+from vine_seg_ros.training.segmenter_data import examples_of
+from vine_seg_ros.training.settings import PseudoLabelSettings
+from vine_seg_ros.training.ssl_eln import train_ssl_eln
+
+Teacher = Callable[[Image, Array], Array]  # from a crop and the box in it to logits over the crop
+RESOLUTION = 256  # at which DropClick sees a crop
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What a teacher learns from, and where it keeps its checkpoint."""
+
+    masks: LabelSet
+    unlabelled: Sequence[Image]
+    folder: Path
+    on_step: Callable[[int, float], None]
+
+
+def crop_of(image: Image, box: Array) -> tuple[Image, Array]:
+    """The box's square, and the box within it."""
+    left, top, side = square_of(box)
+    return square_crop(image, box), (box - (left, top, left, top)) * CROP_SIZE / side
+
+
+def taught(lessons: Lessons, settings: PseudoLabelSettings, weights: Callable[[], Path]) -> Teacher:
+    """Train the chosen teacher, or go on from its checkpoint. `weights` gives SAM's folder."""
+    if not any(each.mask for image in lessons.masks.images for each in image.objects):
+        raise VineSegError("a teacher needs a few masks to learn from; give them with --masks")
+    known = [(image.name, image.objects) for image in lessons.masks.images]
+    run = hashlib.sha256(repr((settings, known, len(lessons.unlabelled))).encode()).hexdigest()[:8]
+    checkpoint = lessons.folder / f"teacher-{run}.pt"
+    if settings.teacher == "dropclick":
+        return _dropclick(lessons, settings.steps, checkpoint, weights())
+    student, _ = train_ssl_eln(
+        lessons.masks, lessons.unlabelled, settings.steps, checkpoint, lessons.on_step
+    )
+
+    @torch.no_grad()
+    def segment(crop: Image, box: Array) -> Array:
+        logits: Array = student(torch.from_numpy(crop)[None])[0, 0].numpy()
+        return cv2.resize(logits, (CROP_SIZE, CROP_SIZE))
+
+    return segment
+
+
+def _dropclick(lessons: Lessons, steps: int, checkpoint: Path, weights: Path) -> Teacher:
+    from vine_seg_ros.dropclick import teaching  # SSL-ELN needs no transformers
+    from vine_seg_ros.dropclick.encoded import Encoded
+    from vine_seg_ros.dropclick.settings import TeachSettings
+
+    images = []
+    for number, example in enumerate(examples_of(lessons.masks)):
+        crop, mask = example.crop()
+        if (mask > 127).any():
+            only = LabelledObject(category=1, **masked((mask > 127, 0, 0), mask.shape))
+            png = partial(bytes, cv2.imencode(".png", crop)[1].tobytes())
+            images.append(LabelledImage(str(number), mask.shape, (only,), embedded=png))
+    crops, settings = LabelSet(tuple(images), {1: "object"}), TeachSettings(steps, RESOLUTION)
+    card = teaching.card_for(crops, "", settings)
+    model = teaching.teach(weights, card, crops, settings, checkpoint, lessons.on_step, boxed=True)
+
+    def segment(crop: Image, box: Array) -> Array:
+        encoded = Encoded(model, crop)
+        claim = encoded.claim(*encoded.decode([box_prompt(box.tolist())]))
+        logits = np.full((CROP_SIZE, CROP_SIZE), -10, np.float32)
+        height, width = claim.lead.shape
+        logits[claim.top : claim.top + height, claim.left : claim.left + width] = claim.lead
+        return logits
+
+    return segment
