@@ -31,10 +31,10 @@
     weights: ""
 
     # The lowest object score of a taught labeller's proposals. (0 to 1) Fixed at start.
-    threshold: 0.5
+    threshold: 0.6
 
     # Optimiser steps. (1 to 1e+06) Fixed at start.
-    steps: 2000
+    steps: 3000
 
     # Frames are encoded with this many pixels, squared; 0 suits it to the objects' size. (0 to
     # 1024) Fixed at start.

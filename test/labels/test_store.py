@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -188,3 +189,14 @@ def test_validation_frames_are_the_end_of_each_recording_cut_at_a_gap(project):
     project.edit(frame, replace(Labels(), state="proposed"))
     held = [each.name for each in labels_of(project, proposed=True).images if each.group == "val"]
     assert held == [f"{seed}.png" for seed in (*range(60, 65), 110, 109)]
+
+
+def test_a_project_of_format_1_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "project.sqlite")) as sql:
+        sql.executescript(Path(__file__).with_name("project_format_1.sql").read_text())
+    with Project.open(tmp_path) as project:
+        entry, labels = project.read(1)
+        assert (entry.name, entry.stamp_ns, project.classes()) == ("a.png", 17, {7: "trunk"})
+        assert (labels.state, labels.partial, len(labels.objects)) == ("reviewed", True, 2)
+        assert (rle.decode(labels.kept[0].mask) == block(1, 2, 5, 9)).all()
+        assert project.step(1, -1)[1].kept[0].prompt == ((2.5, 3.5, 1),)

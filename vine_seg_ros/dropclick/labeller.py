@@ -15,7 +15,7 @@ from vine_seg_ros.dropclick.card import Card
 from vine_seg_ros.dropclick.corrections import corrected
 from vine_seg_ros.dropclick.model import Model
 from vine_seg_ros.dropclick.open_frame import Found, OpenFrame
-from vine_seg_ros.labels.editing import UNDECIDED, object_at, patch_of, redrawn, with_object
+from vine_seg_ros.labels.editing import UNDECIDED, drawn_object_at, patch_of, redrawn, with_object
 from vine_seg_ros.labels.model import LabelledObject, masked
 from vine_seg_ros.labels.store.history import Labels
 from vine_seg_ros.labels.store.project import Entry, Project
@@ -76,8 +76,10 @@ class Labeller:
             self._drawn(each, found, entry.shape, maker)
             for each, found in zip(clicked, answer.prompted, strict=True)
         ]
+        names = {each.name for each in answer.proposed}
+        ids = {name: self._project.class_id(name or "trunk") for name in names}
         for found in answer.proposed:
-            category = self._project.class_id(found.name or "trunk")
+            category = ids[found.name]
             proposal = LabelledObject((0, 0, 0, 0), category, found.score, state="proposed")
             drawn.append(self._drawn(proposal, found, entry.shape, maker))
         result = replace(labels, objects=(*settled, *(each for each in drawn if each.mask)))
@@ -97,7 +99,7 @@ class Labeller:
 
     def corrected(self, entry: Entry, labels: Labels, index: int, click: Point) -> Labels:
         """After a click that grows or trims an object, whose mask then counts as a person's."""
-        old = object_at(labels, index)
+        old = drawn_object_at(labels, index)
         mask = patch_of(old)
         prompt = old.prompt or _prompt_for(old)
         prompt = prompt[:2] + prompt[2:][-MOST_POINTS:]

@@ -76,6 +76,13 @@ def object_at(labels: Labels, index: int) -> LabelledObject:
     return labels.objects[index]
 
 
+def drawn_object_at(labels: Labels, index: int) -> LabelledObject:
+    """The same, for an edit that builds on the object's mask or box."""
+    if (labelled := object_at(labels, index)).category == UNDECIDED:
+        raise VineSegError("that click has no mask yet")
+    return labelled
+
+
 def with_object(labels: Labels, index: int, labelled: LabelledObject) -> Labels:
     """With another object in that place, or after the last."""
     return replace(
@@ -111,6 +118,6 @@ def redrawn(labels: Labels, index: int, patch: Patch, shape: Shape) -> Labels:
 
 def painted(labels: Labels, index: int, brush: Patch, erase: bool, shape: Shape) -> Labels:
     """After a stroke of the brush or the eraser on that object."""
-    old = patch_of(object_at(labels, index))
+    old = patch_of(drawn_object_at(labels, index))
     new = without(old, brush) if erase else union(old, brush)
     return labels if new[0].sum() == old[0].sum() > 0 else redrawn(labels, index, new, shape)

@@ -28,8 +28,11 @@ class Stock(nn.Module):
             whole.segmentation_head,
         )
         if decoder == "psp":
-            for block in self.decoder.psp.blocks:
-                block.pool[0] = _Bins(block.pool[0].output_size[0])
+            enlarge = nn.UpsamplingBilinear2d(PSP_GRID)
+            self.decoder.psp.blocks = nn.ModuleList(
+                nn.Sequential(_Bins(each.pool[0].output_size[0]), each.pool[1], enlarge)
+                for each in self.decoder.psp.blocks
+            )
 
     def forward(self, crops: Tensor) -> Tensor:
         pixels = crops.float()  # TensorRT takes a uint8 input only if the cast comes first
