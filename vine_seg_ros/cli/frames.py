@@ -51,7 +51,9 @@ def segment(
 
 
 def info(
-    recording: Annotated[Path, typer.Argument(metavar="INPUT", help=f"{INPUT_HELP} Or a project.")],
+    recording: Annotated[
+        Path, typer.Argument(metavar="INPUT", help=f"{INPUT_HELP} Or a project, or gaze.")
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     quick: Annotated[
         bool, typer.Option("--quick", help="Trust the index, and decode only the first frame.")

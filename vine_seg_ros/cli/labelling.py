@@ -10,6 +10,7 @@ from vine_seg_ros.cli.projects import ProjectFolder
 from vine_seg_ros.core.errors import needs_extra
 from vine_seg_ros.dropclick import weights as sam_weights
 from vine_seg_ros.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.gaze.settings import FixationSettings, GazeSettings
 from vine_seg_ros.web.settings import ServeSettings
 
 if TYPE_CHECKING:
@@ -54,6 +55,30 @@ def label(
         with showing_progress("labelling") as progress:
             summary = Label(weights, settings, all_clicked)(opened, progress)
     typer.echo(summary)
+
+
+def gaze(
+    recording: Annotated[Path, typer.Argument(help="An eye tracker's folder, or its gaze file.")],
+    project: ProjectFolder,
+    *,
+    reading: FixationSettings,
+    settings: GazeSettings,
+    weights: WeightSettings,
+    labelling: LabelSettings,
+) -> None:
+    """Add the frames that a person looked at, with proposals for what they saw."""
+    from vine_seg_ros.workflows.gaze import label_by_gaze
+
+    with showing_progress("labelling") as progress:
+        made = label_by_gaze(recording, project, reading, settings, weights, labelling, progress)
+    typer.echo(f"{made.fixations} fixations gave {made.objects} objects in {made.frames} frames")
+    if any(made.offset):
+        typer.echo(
+            "The tracker was off by ({:.0f}, {:.0f}) pixels".format(
+                *(-each for each in made.offset)
+            )
+        )
+    typer.echo(f"The heat map is in {made.heat_maps}")
 
 
 def serve(

@@ -27,6 +27,7 @@ for command in (
     projects.export,
     labelling.teach,
     labelling.label,
+    labelling.gaze,
     labelling.serve,
     labelling.fetch_weights,
     models.train,

@@ -1,50 +1,75 @@
-"""Small CSV files as people save them."""
+"""CSV files as people save them."""
 
 import csv
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import IO
 
-from vine_seg_ros.core.errors import VineSegError, blaming
-from vine_seg_ros.core.files import read_limited
+from vine_seg_ros.core.errors import VineSegError
 
-MOST_BYTES = 2**26
-Row = dict[str, str]
+MOST_BYTES = 2**31
+HEADER_WITHIN = 100  # lines
+DELIMITERS = ",;\t|"
+Rows = Iterator[tuple[int, list[str]]]  # each with its line number
 
 
-def read_table(path: Path, columns: Mapping[str, Sequence[str]]) -> list[tuple[int, Row]]:
-    """The rows that are not empty, each with its line number.
+def open_table(path: Path, is_header: Callable[[list[str]], bool]) -> tuple[list[str], Rows] | None:
+    """The headings, in lower case with `_` for spaces, and the rows below that are not empty.
 
-    `columns` gives each column's accepted headings, in lower case. The header is the first row
-    that has them all, under any separator.
+    The header is the first row that `is_header` takes, under any separator. None if there is none.
     """
-    with blaming(path):
-        text = read_limited(path, MOST_BYTES).decode("utf-8-sig", errors="replace")
-    lines = text.splitlines(keepends=True)
-    for delimiter in ",;\t|":
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    if path.stat().st_size > MOST_BYTES:
+        raise VineSegError(f"{path} is larger than the limit of 2 GiB")
+    with _text(path) as file:
+        lines = list(islice(iter(lambda: file.readline(2**16), ""), HEADER_WITHIN))
+    for number, line in enumerate(lines, 1):
+        for delimiter in DELIMITERS:
+            cells = next(
+                csv.reader([line.replace("\0", "?")], delimiter=delimiter, skipinitialspace=True),
+                [],
+            )
+            if is_header(headings := [re.sub(r"\s+", "_", each.strip().lower()) for each in cells]):
+                return headings, _rows(path, delimiter, number, [each.strip() for each in cells])
+    return None
+
+
+def _text(path: Path) -> IO[str]:
+    return path.open(encoding="utf-8-sig", errors="replace", newline="")
+
+
+def _rows(path: Path, delimiter: str, start: int, header: list[str]) -> Rows:
+    with _text(path) as file:
+        reader = csv.reader(islice(file, start, None), delimiter=delimiter, skipinitialspace=True)
         try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        except csv.Error:
-            continue
-        for start, (_, cells) in enumerate(rows):
-            header = [cell.lower().replace(" ", "_") for cell in cells]
-            places = {
-                name: header.index(heading)
-                for name, headings in columns.items()
-                for heading in headings
-                if heading in header
-            }
-            if len(places) == len(columns):
-                body = [(n, row) for n, row in rows[start + 1 :] if any(row) and row != cells]
-                return [(n, _picked(path, n, row, places, len(cells))) for n, row in body]
-    raise VineSegError(f"{path} must be UTF-8 text with the columns {', '.join(columns)}")
+            for row in reader:
+                cells = [each.strip() for each in row]
+                if any(cells[len(header) :]):
+                    raise csv.Error("there are more cells than headings")
+                if any(cells) and cells != header:
+                    yield start + reader.line_num, cells + [""] * (len(header) - len(cells))
+        except csv.Error as error:
+            raise VineSegError(f"{path}, line {start + reader.line_num}: {error}") from error
 
 
-def _picked(path: Path, line: int, cells: list[str], places: dict[str, int], width: int) -> Row:
-    if any(cells[width:]):
-        raise VineSegError(f"{path}, line {line}: there are more cells than headings")
-    return {name: cells[at] if at < len(cells) else "" for name, at in places.items()}
+def column(headings: Sequence[str], *names: str) -> int | None:
+    """The place of the first of these names that is a heading."""
+    return next((headings.index(name) for name in names if name in headings), None)
+
+
+def read_table(
+    path: Path, columns: Mapping[str, Sequence[str]]
+) -> list[tuple[int, dict[str, str]]]:
+    """Each row's line number and cells. `columns` gives each column's accepted headings."""
+    table = open_table(
+        path, lambda row: all(column(row, *each) is not None for each in columns.values())
+    )
+    if table is None:
+        raise VineSegError(f"{path} must be UTF-8 text with the columns {', '.join(columns)}")
+    places = {name: column(table[0], *accepted) or 0 for name, accepted in columns.items()}
+    return [(line, {name: cells[at] for name, at in places.items()}) for line, cells in table[1]]
 
 
 def number_in(cell: str) -> float:

@@ -45,7 +45,8 @@ class Labeller:
         return Pipeline.load()
 
     @contextmanager
-    def _open(self, entry: Entry) -> Iterator[OpenFrame]:
+    def opened(self, entry: Entry) -> Iterator[OpenFrame]:
+        """The frame, encoded now or a while ago, for this thread alone."""
         with self._lock:
             slot = self._slots(entry.path)
         with slot.lock:
@@ -63,7 +64,7 @@ class Labeller:
         """
         reviewed = labels.state == "reviewed"
         settled = [each for each in labels.objects if each.state in ("reviewed", "rejected")]
-        with self._open(entry) as frame:
+        with self.opened(entry) as frame:
             clicked = _merged(frame, [each for each in labels.objects if each.state == "clicked"])
             answer = frame.answer(
                 [each.prompt for each in clicked],
@@ -103,7 +104,7 @@ class Labeller:
         mask = patch_of(old)
         prompt = old.prompt or _prompt_for(old)
         prompt = prompt[:2] + prompt[2:][-MOST_POINTS:]
-        with self._open(entry) as frame:
+        with self.opened(entry) as frame:
             mask = mask if old.mask else frame.mask(prompt)
             new = corrected(mask, prompt, click, frame.mask, frame.encoded.cell, entry.shape)
         for each in labels.kept if click[2] == POSITIVE else ():
@@ -115,7 +116,7 @@ class Labeller:
 
     def prepare(self, entry: Entry) -> None:
         """Do now what a click on this frame would have to wait for."""
-        with self._open(entry) as frame:
+        with self.opened(entry) as frame:
             frame.answer([], self._threshold)
 
 

@@ -9,6 +9,9 @@ import numpy as np
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.frames import Frame
+from vine_seg_ros.gaze.reading import gaze_file
+from vine_seg_ros.gaze.scene import looks, scene_video
+from vine_seg_ros.gaze.settings import FixationSettings
 from vine_seg_ros.labels.store.project import Project, is_project
 from vine_seg_ros.messages.reading import CAMERA_INFO, TF, depth_of, encoding_of, image_of
 from vine_seg_ros.recordings.bag import Bag
@@ -17,6 +20,7 @@ from vine_seg_ros.recordings.bag_files import bag_files
 from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import MOST_WARNINGS, Recording, total_frames
 from vine_seg_ros.recordings.video import Video
+from vine_seg_ros.workflows.gaze import fixations_in
 from vine_seg_ros.workflows.progress import Progress, silent
 
 Facts = dict[str, Any]
@@ -43,6 +47,8 @@ def describe(path: Path, topic: str | None, quick: bool, progress: Progress = si
             "topics": _topics(bag),
             "damage": bag.damage + facts["damage"],
         }
+    if path.exists() and gaze_file(path):
+        return _gaze(path)
     recording = open_recording(path)
     facts = _frames([recording], quick, progress)
     if not isinstance(recording, Video):
@@ -50,6 +56,27 @@ def describe(path: Path, topic: str | None, quick: bool, progress: Progress = si
     if (lost := (recording.count or 0) - facts["frames"]) > 1:
         facts["damage"].append(f"{lost} of the {recording.count} declared frames are lost")
     return {"kind": "video", **facts, "seconds": round(facts["frames"] / recording.rate, 3)}
+
+
+def _gaze(path: Path) -> Facts:
+    gaze, fixations = fixations_in(path, FixationSettings())
+    facts = {
+        "kind": "gaze",
+        "format": gaze.format,
+        "samples": len(gaze.times),
+        "fixations": len(fixations),
+        "seconds": round(float(np.ptp(gaze.times)), 3),
+        "unusable": [f"{count} {reason}" for reason, count in (+gaze.dropped).items()],
+        "images": len(gaze.stills),
+        "damage": list[str](),
+    }
+    if not gaze.stills and (video := scene_video(gaze)):
+        facts |= {"video": video.name, "frames": Video(video).count}
+        try:
+            looks(gaze, fixations)
+        except VineSegError as error:
+            facts["damage"] = [str(error)]
+    return facts
 
 
 def _frames(recordings: list[Recording], quick: bool, progress: Progress) -> Facts:

@@ -240,7 +240,7 @@ class Project:
             theirs += [
                 each
                 for each in before.objects
-                if each.state == "clicked" and not prompts.issuperset(each.prompt)
+                if each.state == "clicked" and each.clicks and not prompts.issuperset(each.prompt)
             ]
             after = replace(
                 proposed, objects=(*theirs, *ours), state="proposed", partial=before.partial

@@ -1,0 +1,1 @@
+"""Eye trackers' recordings, their fixations, and the labels that those give."""
