@@ -109,6 +109,7 @@ def test_the_command_takes_a_spreadsheets_clicks_and_does_no_work_twice(
         ("0.png,40,3", "outside the 40×30 frame"),
         ("9.png,1,1", "no frame"),
         ("0.png,,1", "not a number"),
+        ('0.png,"1,200",1', "thousands"),
     ],
 )
 def test_one_bad_click_is_named_and_none_is_stored(project, tmp_path, row, said):

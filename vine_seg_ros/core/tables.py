@@ -82,6 +82,32 @@ def number_in(cell: str) -> float:
     raise ValueError(f"{cell!r} is not a number")
 
 
+class Numbers:
+    """Reads one table's numbers, and refuses a mark that may be there to separate thousands."""
+
+    def __init__(self) -> None:
+        self._decimal: set[str] = set()  # marks that were seen where they can only be that
+        self._doubtful: dict[str, tuple[int, str]] = {}
+
+    def read(self, cell: str, line: int) -> float:
+        """Like `number_in`."""
+        mark = "," if "," in cell else "."
+        if mark in cell and mark not in self._decimal:
+            if re.fullmatch(r"[1-9]\d?[.,]\d{3}", cell):
+                self._doubtful.setdefault(mark, (line, cell))
+            else:
+                self._decimal.add(mark)
+        return number_in(cell)
+
+    def check(self, path: Path) -> None:
+        """After the last row."""
+        for mark, (line, cell) in self._doubtful.items():
+            if mark not in (self._decimal or {"."}):
+                raise VineSegError(
+                    f"{path}, line {line}: {cell} could be in thousands; save it without the mark"
+                )
+
+
 def as_text(cell: str) -> str:
     """A user's text as a cell that no spreadsheet takes for a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -1,4 +1,4 @@
-"""The method of Samiei et al.: attention areas, superpixels in them, and two clusters of colour."""
+"""The gaze paper's method: attention areas, superpixels in them, and two clusters of colour."""
 
 import cv2
 import numpy as np

@@ -9,7 +9,7 @@ import numpy as np
 
 from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.core.errors import VineSegError, blaming
-from vine_seg_ros.core.tables import Rows, column, number_in, open_table, read_table
+from vine_seg_ros.core.tables import Numbers, Rows, column, number_in, open_table, read_table
 from vine_seg_ros.gaze.dialects import Dialect, dialect_of
 from vine_seg_ros.gaze.samples import UNITS, Collector, Gaze, seconds_per_unit
 from vine_seg_ros.gaze.settings import FixationSettings
@@ -81,6 +81,7 @@ def _collected(
     sensor, event = column(headings, "sensor"), column(headings, "event")
     recording = column(headings, "recording_id", "recording_name")
     samples, stills, recordings = Collector(path), dict[str, int](), set()
+    numbers = Numbers()
     for line, cells in rows:
         if sensor is not None and cells[sensor].lower() != "eye tracker":
             continue
@@ -93,13 +94,17 @@ def _collected(
                 frame = stills.setdefault(name, len(stills))
             elif dialect.still is not None:
                 frame, problem = -1, problem or "no image on the screen"
-            point = _value(cells[dialect.x]), _value(cells[dialect.y])
-            samples.add(number_in(cells[dialect.time]), *point, frame, problem)
+            point = [
+                math.nan if cells[at].lower() in BLANKS else numbers.read(cells[at], line)
+                for at in (dialect.x, dialect.y)
+            ]
+            samples.add(numbers.read(cells[dialect.time], line), point[0], point[1], frame, problem)
         except ValueError as error:
             raise VineSegError(f"{path}, line {line}: {error}") from error
         recordings.add(cells[recording].casefold() if recording is not None else "")
         if len(recordings - {""}) > 1:
             raise VineSegError(f"{path}, line {line}: another recording starts; export them apart")
+    numbers.check(path)
     return samples, tuple(stills)
 
 

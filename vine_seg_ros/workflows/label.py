@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from vine_seg_ros.core.errors import VineSegError, blaming, needs_extra
 from vine_seg_ros.core.prompts import Point
-from vine_seg_ros.core.tables import number_in, read_table
+from vine_seg_ros.core.tables import Numbers, read_table
 from vine_seg_ros.dropclick.card import Card
 from vine_seg_ros.dropclick.settings import SIZES, LabelSettings, TeachSettings, WeightSettings
 from vine_seg_ros.dropclick.weights import local_weights
@@ -113,14 +113,15 @@ def _alone(project: Project) -> Iterator[None]:
 
 def add_clicks(project: Project, path: Path) -> int:
     """Store a CSV's clicks: all of them or, if one is wrong, none. Returns how many it has."""
-    find = frames_by_name(project)
+    find, numbers = frames_by_name(project), Numbers()
     clicks: dict[int, list[Point]] = defaultdict(list)
     for line, row in read_table(path, CLICK_COLUMNS):
         with blaming(f"{path}, line {line}"):
             if (entry := find(row["file_name"], None)) is None:
                 raise ValueError(f"the project has no frame called {row['file_name']!r}")
-            x, y = number_in(row["x"]), number_in(row["y"])
+            x, y = numbers.read(row["x"], line), numbers.read(row["y"], line)
             clicks[entry.id].append(editing.click_at(x, y, entry.shape))
+    numbers.check(path)
     with project.database.writing():
         for frame, points in clicks.items():
             entry, labels = project.read(frame)
