@@ -33,7 +33,9 @@ setup(
     entry_points={"console_scripts": [f"vine-seg = {NAME}.cli.main:main"]},
     # Nothing here makes pip replace a robot's numpy or OpenCV; what would is an extra.
     install_requires=[
+        'backports.zstd; python_version < "3.14"',
         "defusedxml",
+        "lz4",
         "numpy>=1.21",
         "pillow>=9",
         "pycocotools>=2.0.7",
