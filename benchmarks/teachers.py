@@ -17,7 +17,7 @@ from vine_seg_ros.workflows.train import train_on
 
 FOLDS = (("white_stones", "grey_blur"), ("dark_green", "bright_grass"), ("red_stones",))
 METHODS = ("none", "ssl-eln", "dropclick")
-STUDENT_STEPS = 600
+STUDENT_STEPS = 400
 EVERY = 2  # of trunk_boxes' training photos
 
 

@@ -57,6 +57,12 @@ def without(first: Patch, second: Patch) -> Patch:
     return one & ~other, left, top
 
 
+def iou(first: Patch, second: Patch) -> float:
+    """Intersection over union."""
+    (one, other), _, _ = aligned([first, second])
+    return int(np.count_nonzero(one & other)) / max(int(np.count_nonzero(one | other)), 1)
+
+
 def part_at(patch: Patch, point: Array) -> Patch:
     """The connected part under a point; empty if the point is off the mask."""
     mask, left, top = patch

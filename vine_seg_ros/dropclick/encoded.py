@@ -20,6 +20,7 @@ from vine_seg_ros.networks.dropclick import BACKGROUND_RANGE, HEAT_STRIDE, peaks
 from vine_seg_ros.networks.sam import STRIDE
 
 PROMPTS_AT_ONCE = 4
+SPECK = 0.02  # of a mask's pixels
 PIXELS_AT_ONCE = 2**15  # what the processor's cache holds
 MOST_REMEMBERED = 1500  # answers to prompts
 
@@ -109,7 +110,7 @@ class Encoded:
             if len(rows):
                 points = (np.column_stack([columns, rows]) + start + 0.5).astype(np.float32)
                 lead[rows, columns] -= self._background_at(points)
-            query.claim = Claim(lead, *start.tolist())
+            query.claim = Claim(_without_specks(lead), *start.tolist())
         return query.claim
 
     def cells_of(self, patch: Patch) -> Tensor:
@@ -134,3 +135,13 @@ class Encoded:
                 for part in np.array_split(points, len(points) // PIXELS_AT_ONCE + 1)
             ]
         return torch.cat(parts).cpu().numpy()
+
+
+def _without_specks(lead: Array) -> Array:
+    """One stray pixel would stretch the object's box, which a detector is then trained on."""
+    count, parts = cv2.connectedComponents((lead > 0).view(np.uint8))
+    if count > 2:
+        inside = parts > 0
+        sizes = np.bincount(numbers := parts[inside])
+        lead[inside] *= (sizes >= min(SPECK * sizes.sum(), sizes.max()))[numbers]
+    return lead

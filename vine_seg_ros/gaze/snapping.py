@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array
-from vine_seg_ros.core.patches import Patch, aligned
+from vine_seg_ros.core.patches import Patch, iou
 from vine_seg_ros.core.prompts import click_point
 
 GREATEST_OFFSET = 0.1
@@ -77,6 +77,4 @@ def without_repeats(
 
 def _same(first: Patch, second: Patch, apart: float) -> bool:
     """The nearer two fixations are, the less their masks need to agree."""
-    (one, other), _, _ = aligned([first, second])
-    iou = np.count_nonzero(one & other) / np.count_nonzero(one | other)
-    return bool(iou > (0.5 if apart < 2 * SCATTER else 0.7))
+    return iou(first, second) > (0.5 if apart < 2 * SCATTER else 0.7)
