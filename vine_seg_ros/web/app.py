@@ -1,5 +1,7 @@
 """The server's routes. Each translates a request, calls a workflow, and translates back."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -73,6 +75,7 @@ def make_app(shop: Workshop, access: Access) -> FastAPI:
     """The page at `/`, and its JSON below `/api`."""
     app = FastAPI(openapi_url=None)  # its documentation pages load scripts from the internet
     project = shop.clicking.project
+    editor = ThreadPoolExecutor(1)  # torch keeps its kernels and workers for each thread
     app.add_middleware(Guard, access=access)
 
     @app.exception_handler(VineSegError)
@@ -125,7 +128,10 @@ def make_app(shop: Workshop, access: Access) -> FastAPI:
         return read(frame)
 
     @app.post("/api/frames/{frame}/edits")
-    def edit(frame: int, edit: edits.Edit) -> Response:
+    async def edit(frame: int, edit: edits.Edit) -> Response:
+        return await asyncio.wrap_future(editor.submit(save, frame, edit))
+
+    def save(frame: int, edit: edits.Edit) -> Response:
         if edit.action in ("add", "box", "grow", "trim"):
             shop.ahead.wait_for_model()
         entry, labels, index = edits.apply(shop.clicking, frame, edit)

@@ -7,6 +7,7 @@ import { element } from "./page.js";
 import { Viewport } from "./viewport.js";
 
 const RIGHT = 2;
+const LATE_MS = 80;
 const REACH = { touch: 14, pen: 6, mouse: 3 }; // CSS pixels by which a tap may miss a thin trunk
 const HINTS = {
   box: "Drag a tight box round an object.",
@@ -126,6 +127,7 @@ export class Editor {
       return;
     }
     if (object && object !== this.selected) return this.select(point, object);
+    this.#awaitModel();
     this.select(point);
     this.#editSelected("add", { points: [point], category: this.category });
   }
@@ -163,6 +165,15 @@ export class Editor {
 
   get #radius() {
     return Math.max(element("radius").value / this.viewport.scale, 0.5);
+  }
+
+  /** Drawing takes a core from the model, so a click shows as pending only if its answer is late. */
+  #awaitModel() {
+    this.#drawing = true;
+    setTimeout(() => {
+      this.#drawing = false;
+      this.redraw();
+    }, LATE_MS);
   }
 
   redraw() {
