@@ -45,7 +45,7 @@ def _clicks(browser, scratch, name):
         for number, image in zip(frames, images, strict=True):
             person = Person(browser, f"{address}#{number}").ready()
             person.page.evaluate(STOPWATCH)
-            time.sleep(4)  # the next frames are being made ready
+            time.sleep(3)  # the next frames are being made ready
             frame, prompts = OpenFrame(model, frame_of(image).image), []
             frame.answer([], threshold)
             for x, y, kind in clicks_on(image):

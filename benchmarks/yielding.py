@@ -19,7 +19,7 @@ from benchmarks.node import PROFILE, TRUNKS, Camera, segmenter, start
 from vine_seg_ros.nodes.ros import LATCHED_QOS
 from vine_seg_ros.simulation.workload import workload
 
-RATE, FRAMES, ROUNDS = 10, 200, 3
+RATE, FRAMES, ROUNDS = 10, 200, 2
 
 
 def yielding():

@@ -6,11 +6,13 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 
-from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.cpu import usable_cores
+from vine_seg_ros.core.errors import VineSegError, needs_extra
 from vine_seg_ros.workflows.clicking import Clicking
 
 log = logging.getLogger(__name__)
 NICENESS = 5
+MOST_THREADS = 8  # one prompt is too small for more
 
 
 class Ahead:
@@ -30,8 +32,10 @@ class Ahead:
             self._changed.notify()
 
     def wait_for_model(self) -> None:
-        """Return once the first attempt to load the model has ended, however it did."""
+        """Return once the first attempt to load it has ended; this thread then gets all cores."""
         self._loaded.wait()
+        if self.state == "ready":
+            _use_threads(min(usable_cores(), MOST_THREADS))
 
     def _work(self) -> None:
         self._attempt(self._load)
@@ -56,6 +60,7 @@ class Ahead:
 
     def _load(self) -> None:
         self._fetch_weights()
+        _use_threads(1)  # a second team of OpenMP threads would slow the one that answers clicks
         _ = self._clicking.labeller
 
     def _prepare(self, frame: int) -> None:
@@ -64,3 +69,11 @@ class Ahead:
             self._clicking.relabel(frame)
         else:
             self._clicking.labeller.prepare(entry)
+
+
+def _use_threads(count: int) -> None:
+    """For the calling thread's work in torch."""
+    with needs_extra("label"):
+        import torch
+    if torch.get_num_threads() != count:
+        torch.set_num_threads(count)

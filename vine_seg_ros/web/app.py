@@ -117,7 +117,10 @@ def make_app(shop: Workshop, access: Access) -> FastAPI:
         return JSONResponse(views.frame_view(project, *project.read(frame)))
 
     @app.post("/api/frames/{frame}/open")
-    def open_frame(frame: int, opening: Opening) -> Response:
+    async def open_frame(frame: int, opening: Opening) -> Response:
+        return await asyncio.wrap_future(editor.submit(with_proposals, frame, opening))
+
+    def with_proposals(frame: int, opening: Opening) -> Response:
         """Like `read`, but a waiting frame gets its proposals first, if the model can be had."""
         if project.entry(frame).state == "waiting":
             shop.ahead.want([])
