@@ -58,20 +58,17 @@ def generate_test_description():
         json.dumps({"/**": {"ros__parameters": {"max_detections": 1, "compressed": True}}})
     )
     install_stand_ins(Path(scratch.name))
+    live = include("label", namespace="live", project=f"{scratch.name}/a", image="/left_camera")
+    recorded = include(
+        "label", namespace="bag", project=f"{scratch.name}/b", bag=str(bag), count="2", rviz="true"
+    )
     actions = [
+        GroupAction([live]),
+        GroupAction([recorded]),
         GroupAction([include("realsense", namespace="realsense", rviz="true")]),
         include("replay", namespace="replay", bag=str(bag), loop="true"),
         include("segment", namespace="left", image="/left_camera"),
         include("segment", namespace="right", image="/right_camera", params_file=str(parameters)),
-        include("label", namespace="live", project=f"{scratch.name}/live", image="/left_camera"),
-        include(
-            "label",
-            namespace="bag",
-            project=f"{scratch.name}/bag",
-            bag=str(bag),
-            count="2",
-            rviz="true",
-        ),
         DeclareLaunchArgument("rviz", default_value="the parent's default"),
         LogInfo(msg=LaunchConfiguration("rviz")),
         ReadyToTest(),
