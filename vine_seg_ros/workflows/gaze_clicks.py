@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array
-from vine_seg_ros.core.patches import iou
 from vine_seg_ros.core.prompts import POSITIVE, Prompt, click_point
 from vine_seg_ros.dropclick.labeller import Labeller
 from vine_seg_ros.dropclick.open_frame import OpenFrame
@@ -17,7 +16,6 @@ from vine_seg_ros.labels.store.history import Labels
 from vine_seg_ros.labels.store.project import Entry
 
 POSSIBLE = 0.1  # the object score from which a look is enough to make it an object
-AGREEING = 0.5  # IoU
 OFFSET_FRAMES = 40  # on which the offset is estimated; they are encoded twice
 LARGEST = 0.05  # of the frame; an untaught labeller's larger masks are ground or sky
 
@@ -64,13 +62,7 @@ def _prompts(frame: OpenFrame, fixations: Array, taught: bool) -> list[Prompt]:
         elif not taught and _could_be_an_object(frame, fixation):
             points.append(fixation)
     distinct = without_repeats(points, lambda point: frame.mask(_click(point)), width)
-    clicks, unclaimed = [_click(points[each]) for each in distinct], list(possible)
-    for index, click in enumerate(clicks if taught else ()):
-        # A look is off centre; where a proposal agrees with it, the two prompt together.
-        agreement = [iou(frame.mask(click), frame.mask(each.prompt)) for each in unclaimed]
-        if max(agreement, default=0) > AGREEING:
-            clicks[index] = (*click, *unclaimed.pop(int(np.argmax(agreement))).prompt)
-    return [*dict.fromkeys(boxes), *clicks]
+    return [*dict.fromkeys(boxes), *(_click(points[each]) for each in distinct)]
 
 
 def _could_be_an_object(frame: OpenFrame, point: Array) -> bool:
