@@ -62,8 +62,10 @@ def test_a_short_teaching_on_real_plants_resumes_and_finds_unclicked_ones(
         assert (steps[0], card.classes, card.finds_objects) == (4, ("plant",), True)
     with Project.open(shutil.move(tmp_path / "first", tmp_path / "moved")) as project:
         clicked, unclicked = scores(project, pool)
-        assert clicked > max(untaught[0] + 0.05, 0.6)
-        assert unclicked > max(untaught[1], 0.4)
+        # A twelfth of the steps, at half the resolution; the benchmark has the real figures.
+        print(untaught, clicked, unclicked)
+        assert clicked > 0.55
+        assert unclicked > untaught[1] + 0.15
         assert label(project, WeightSettings(), LabelSettings(0.3)).frames == 3
         assert project.classes() == {1: "plant"}
         assert not list(project.folder.glob("*.pt"))

@@ -101,7 +101,7 @@ def test_a_stale_edit_is_refused_even_after_an_undo(project):
 def test_a_proposal_never_overwrites_a_persons_work(project):
     frame = add(project, 0)
     drawn, rejected, clicked, old, new = (
-        thing(block(n, 0, n + 2, 9), state=state, prompt=((n, 1, 1),))
+        thing(block(n, 0, n + 2, 9), state=state, prompt=((n, 1, 1),), clicks=1)
         for n, state in enumerate(("reviewed", "rejected", "clicked", "proposed", "proposed"))
     )
     before = project.entry(frame)
