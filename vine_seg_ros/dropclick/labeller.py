@@ -78,7 +78,7 @@ class Labeller:
             for each, found in zip(clicked, answer.prompted, strict=True)
         ]
         names = {each.name for each in answer.proposed}
-        ids = {name: self._project.class_id(name or "trunk") for name in names}
+        ids = {name: self._class_of(name) for name in names}
         for found in answer.proposed:
             category = ids[found.name]
             proposal = LabelledObject((0, 0, 0, 0), category, found.score, state="proposed")
@@ -87,6 +87,13 @@ class Labeller:
         if reviewed:
             return result.accepted()
         return replace(result, state="proposed", confidence=answer.confidence, maker=maker)
+
+    def _class_of(self, name: str) -> int:
+        """The detector's proposals have no name, and add no class to a project that has one."""
+        known = {each.casefold() for each in self._project.classes().values()}
+        if name or "trunk" in known:
+            return self._project.class_id(name or "trunk")
+        return self._project.first_class()
 
     def _drawn(self, old: LabelledObject, found: Found, shape: Shape, maker: str) -> LabelledObject:
         category = old.category
