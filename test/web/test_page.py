@@ -191,10 +191,14 @@ def test_fingers_reject_pinch_and_accept(own):
     ):
         fingers = [{"x": x + side * spread, "y": y, "id": side + 1} for side in (-1, 1) if spread]
         session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+        person.page.wait_for_timeout(150)  # after a flick, a browser takes the next tap as its stop
     assert person.ask("editor.viewport.scale") == pytest.approx(2 * before, rel=0.02)
     assert person.on_screen(20, 15) == pytest.approx((x, y), abs=8)
     person.page.tap("#accept")
-    person.saved()
+    for _ in range(500):  # a tap becomes a click only a moment later
+        if labels().state == "reviewed":
+            break
+        person.page.wait_for_timeout(20)
     assert (labels().state, len(labels().kept)) == ("reviewed", 1)
 
 
