@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.files import replacing
+from vine_seg_ros.training.cpu_speed import FastDepthwise, keep_freed_memory
 from vine_seg_ros.training.device import best_device, mixed_precision
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
@@ -64,6 +65,7 @@ def fit(
 ) -> History:
     """Train `network` in place, going on from the checkpoint if it is of the same `run_id`."""
     device = best_device()
+    keep_freed_memory()
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     average = copy.deepcopy(network)
     optimiser = _optimiser(network, course.rate)
@@ -74,7 +76,7 @@ def fit(
     for batch in course.batches(len(history), device):
         for group in optimiser.param_groups:
             group["lr"] = group["peak"] * _one_cycle((len(history) + 0.5) / course.steps)
-        with mixed_precision(device):
+        with mixed_precision(device), FastDepthwise():
             losses = course.loss(network, batch)
         total = torch.stack(list(losses.values())).sum()
         if not total.isfinite():
