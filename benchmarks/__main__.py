@@ -20,6 +20,7 @@ MODULES = {
     "page": "page",
     "teachers": "teachers",
     "adapt": "adapt",
+    "downstream": "downstream",
     "gaze": "gaze",
     "yielding": "yielding",
 }

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -51,18 +52,19 @@ def clicks_on(image):
     return [(*click_point(rle.decode(each.mask)).tolist(), POSITIVE) for each in image.objects]
 
 
+def masks_for(labeller, entry, image, chosen):
+    """Those of the clicked objects, and the proposals, by the code that `vine-seg label` runs."""
+    clicks, empty = clicks_on(image), rle.encode_patch(*editing.NOTHING, image.shape)
+    given = editing.clicked(Labels(), [clicks[each] for each in chosen])
+    objects = labeller.labelled(entry, given, all_clicked=len(chosen) == len(clicks)).objects
+    drawn = {each.prompt[0]: each.mask for each in objects if each.state == "clicked"}
+    proposals = [each.mask for each in objects if each.state == "proposed"]
+    return [drawn.get(clicks[each], empty) for each in chosen], proposals
+
+
 def _outcomes(labeller, entry, image, rng):
-    """One frame at each share of missing clicks, through the code that `vine-seg label` runs."""
-    truth, clicks = [each.mask for each in image.objects], clicks_on(image)
-    empty = rle.encode_patch(*editing.NOTHING, image.shape)
-
-    def label(chosen):
-        given = editing.clicked(Labels(), [clicks[each] for each in chosen])
-        objects = labeller.labelled(entry, given, all_clicked=len(chosen) == len(truth)).objects
-        drawn = {each.prompt[0]: each.mask for each in objects if each.state == "clicked"}
-        proposals = [each.mask for each in objects if each.state == "proposed"]
-        return [drawn.get(clicks[each], empty) for each in chosen], proposals
-
+    """One frame at each share of missing clicks."""
+    truth, label = [each.mask for each in image.objects], partial(masks_for, labeller, entry, image)
     order = click_order(rng, truth, label([])[1])
     counts = [clicks_given(len(truth), missing) for missing in MISSING]
     results = {count: outcome(truth, order[:count], *label(order[:count])) for count in set(counts)}

@@ -15,32 +15,32 @@ from vine_seg_ros.training.data import pixels_of
 MOST = 300  # from each source
 LONGEST = 256  # pixels that are kept of one
 LEAST_PIXELS = 150  # of a mask; smaller ones are mere smudges
-THICKNESS = 0.4  # the deviation of the natural logarithm by which one is made thin or thick
+# The natural logarithms by which one's width and height change: young vines are thin.
+STRETCH_MEAN, STRETCH_DEVIATION = (-0.3, -0.1), (0.5, 0.3)
 
 
 @dataclass(frozen=True, eq=False)
 class _Cutting:
     pixels: Array  # BGR and alpha
-    share: float  # of its frame's longer side that one of its pixels is
+    scale: float  # from its pixels to those of the detector's input
     kind: int
 
 
 class Cuttings:
     """Objects come from each source that has masks, in equal shares."""
 
-    def __init__(self, sources: Sequence[LabelSet], classes: Sequence[str]) -> None:
-        cut = {id(source): _cut(source, classes) for source in {id(s): s for s in sources}.values()}
+    def __init__(self, sources: Sequence[LabelSet], classes: Sequence[str], size: int) -> None:
+        """`size` is the longer side of the detector's input."""
+        cut = {id(s): _cut(s, classes, size) for s in {id(s): s for s in sources}.values()}
         self._sources = [cut[id(source)] for source in sources if cut[id(source)]]
 
-    def paste(
-        self, rng: np.random.Generator, window: Image, rows: Array, frame_side: float
-    ) -> Array:
+    def paste(self, rng: np.random.Generator, window: Image, rows: Array, zoom: float) -> Array:
         """Paste one in place, unless it would hide another. Returns the rows with its own."""
         if not self._sources:
             return rows
         source = self._sources[rng.integers(len(self._sources))]
         cutting = source[rng.integers(len(source))]
-        scale = cutting.share * frame_side * np.exp(rng.normal(0, (THICKNESS, 0.2)))
+        scale = cutting.scale * zoom * np.exp(rng.normal(STRETCH_MEAN, STRETCH_DEVIATION))
         width, height = (
             np.maximum(np.array(cutting.pixels.shape[1::-1]) * scale, 2).astype(int).tolist()
         )
@@ -57,9 +57,9 @@ class Cuttings:
         return np.vstack([rows, [*box[0], cutting.kind]])
 
 
-def _cut(source: LabelSet, classes: Sequence[str]) -> list[_Cutting]:
+def _cut(source: LabelSet, classes: Sequence[str], input_size: int) -> list[_Cutting]:
     cuttings = []
-    for labelled in source.images:
+    for labelled in source.images[:: len(source.images) // MOST + 1]:
         masked = [o for o in labelled.objects if o.mask and rle.area(o.mask) >= LEAST_PIXELS]
         image = pixels_of(labelled) if masked else np.empty(0)
         for each in masked:
@@ -71,7 +71,9 @@ def _cut(source: LabelSet, classes: Sequence[str]) -> list[_Cutting]:
                 np.dstack([cut, mask * np.uint8(255)]), size, interpolation=cv2.INTER_AREA
             )
             kind = classes.index(source.categories[each.category])
-            cuttings.append(_Cutting(pixels, 1 / scale / max(labelled.shape), kind))
+            cuttings.append(
+                _Cutting(pixels, min(input_size / max(labelled.shape), 1) / scale, kind)
+            )
         if len(cuttings) >= MOST:
             break
     return cuttings

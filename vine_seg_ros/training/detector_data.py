@@ -15,6 +15,7 @@ from vine_seg_ros.labels.model import LabelSet
 from vine_seg_ros.training.augment import relight
 from vine_seg_ros.training.cuttings import Cuttings
 from vine_seg_ros.training.data import pixels_of
+from vine_seg_ros.training.posts import draw_post
 
 INPUT_SIZE = 640  # the longer side of a frame at inference
 CANVAS = 384  # the network is convolutional, so it can learn on less than a frame
@@ -30,7 +31,7 @@ class Variety:
     zoom: tuple[float, float]
     squeeze: float  # the deviation of width against height; squeezing makes young vines
     relit: float  # the share of samples
-    pasted: float = 0.0  # the mean number of objects that are pasted into a window
+    pasted: float = 0.0  # the mean number of objects that are pasted into a window, and of posts
 
 
 VARIETIES = {
@@ -48,7 +49,9 @@ class DetectorBatches:
     ) -> None:
         self._sources, self._classes, self._variety = sources, classes, VARIETIES[augment]
         self._load = lru_cache(maxsize=2000)(self._read)
-        self._cuttings = Cuttings(sources, classes) if self._variety.pasted else None
+        self._cuttings = Cuttings(sources, classes, INPUT_SIZE) if self._variety.pasted else None
+        # To a detector of anything else, a post might be what it is to find.
+        self._posts = self._variety.pasted * ([name.casefold() for name in classes] == ["trunk"])
 
     def __call__(self, rng: np.random.Generator, size: int, progress: float) -> tuple[Array, Array]:
         samples = [self._sample(rng, calm=progress >= CALM_FROM) for _ in range(size)]
@@ -103,9 +106,11 @@ class DetectorBatches:
             window = cv2.flip(window, 1)
             boxes[:, [0, 2]] = size[0] - boxes[:, [2, 0]]
         rows = np.column_stack([boxes, rows[:, 4]])[kept]
+        for _ in range(rng.poisson(self._posts)):
+            draw_post(rng, window, rows[:, :4], zoom)
         if self._cuttings:
             for _ in range(rng.poisson(self._variety.pasted)):
-                rows = self._cuttings.paste(rng, window, rows, zoom * INPUT_SIZE)
+                rows = self._cuttings.paste(rng, window, rows, zoom)
         if rng.random() < self._variety.relit:
             window = relight(rng, window)
         return window, rows

@@ -69,12 +69,13 @@ class SegmenterBatches:
 
     def _sample(self, rng: np.random.Generator) -> tuple[Image, Array]:
         crop, mask = self._distorted(rng)
-        if rng.random() < 0.3:  # the same trunk on other ground, whose own trunk moves aside
+        if rng.random() < 0.4:  # the same trunk on other ground, whose own trunk moves aside
             ground, _ = self._distorted(rng)
             shift = int(rng.integers(CROP_SIZE // 3, CROP_SIZE * 2 // 3))
             ground = np.roll(ground, shift, axis=1)
             alpha = mask.astype(np.float32) / 255
-            crop = cv2.blendLinear(crop, ground, alpha, 1 - alpha)
+            # Lit apart, so that "the dark thing" is no longer the answer.
+            crop = cv2.blendLinear(relight(rng, crop), ground, alpha, 1 - alpha)
         if rng.random() < 0.2:  # a far trunk has few pixels
             side = int(rng.integers(32, 96))
             crop = cv2.resize(

@@ -36,7 +36,8 @@ class TrainSettings(Settings):
     augment: str = setting(
         "strong",
         "How much the detector's images are varied; `mild` fits a trained one closer to them, "
-        "and `pasted` also puts masked objects, thin and thick, on other ground.",
+        "and `pasted` also puts masked objects, thin and thick, on other ground, and posts among "
+        "trunks.",
         choices=("strong", "mild", "pasted"),
     )
     blend: float = setting(
