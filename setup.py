@@ -57,6 +57,7 @@ setup(
             "segmentation-models-pytorch>=0.5",
         ],
         "label": [OPENCV, *LABEL],
+        "cluster": ["distributed>=2024.1"],
         "test": ["hypothesis", "mcap", "psutil", "pytest"],
     },
     zip_safe=False,

@@ -19,6 +19,26 @@
     # Configure and activate at start; turn it off under a lifecycle manager. Fixed at start.
     autostart: true
 
+    # A frame that neither moves nor jumps, for tracking.
+    odom_frame: "odom"
+
+    # A level frame on the robot; by default `base_footprint`, or else `base_link`, or else the
+    # frame of the positions.
+    ground_frame: ""
+
+    # Metres by which that frame is above the ground. (-10 to 10)
+    ground_offset: 0.0
+
+    # Whether the images are rectified; `auto` says so if their topic has `image_rect` in it. (auto,
+    # raw, rectified)
+    rectified: "auto"
+
+    # The frame of the 3D outputs.
+    target_frame: "odom"
+
+    # The most seconds that 3D outputs wait for their depth and TF. (0 to 1)
+    max_wait: 0.2
+
     # The lowest score that is kept; below 0, the model's own threshold. (-1 to 1)
     confidence: -1.0
 

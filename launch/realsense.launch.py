@@ -10,7 +10,11 @@ CAMERA = {
     "camera_namespace": "camera",
     "camera_name": "camera",
     "rgb_camera.color_profile": "1280,720,30",
-    "enable_depth": "false",
+    "align_depth.enable": "true",
+}
+TOPICS = {
+    "image": "/camera/camera/color/image_raw",
+    "depth": "/camera/camera/aligned_depth_to_color/image_raw",
 }
 
 
@@ -22,7 +26,7 @@ def generate_launch_description():
     )
     segment = IncludeLaunchDescription(
         PathJoinSubstitution([FindPackageShare("vine_seg_ros"), "launch", "segment.launch.py"]),
-        launch_arguments={"image": "/camera/camera/color/image_raw"}.items(),
+        launch_arguments=TOPICS.items(),
     )
     return LaunchDescription(
         [GroupAction([ResetLaunchConfigurations(), driver]), GroupAction([segment])]

@@ -12,12 +12,15 @@ from launch import LaunchDescription
 ARGUMENTS = {
     "namespace": ("", "The node's namespace"),
     "image": ("image", "The camera's image topic"),
+    "depth": ("depth", "Depth that is aligned to the image, if there is any"),
+    "camera_info": ("camera_info", "The calibration; by default the topic beside the image"),
     "compressed": ("", "true to take CompressedImage from <image>/compressed"),
     "model": ("", "A model folder; by default the shipped one"),
     "params_file": ("", "A file like config/trunk_segmenter.yaml; launch arguments override it"),
     "use_sim_time": ("", "true to follow /clock"),
     "rviz": ("false", "Open RViz on the masks"),
 }
+TOPICS = {"image", "depth", "camera_info"}
 PARAMETERS = {"compressed": bool, "model": str, "use_sim_time": bool}
 
 
@@ -37,9 +40,11 @@ def nodes(context):
             executable="trunk_segmenter",
             name="trunk_segmenter",
             namespace=LaunchConfiguration("namespace"),
-            remappings=[("image", LaunchConfiguration("image"))],
+            remappings=[(name, LaunchConfiguration(name)) for name in given & TOPICS],
             parameters=[*files, values],
             output="screen",
+            respawn=True,  # it exits when inference has broken down
+            respawn_delay=2.0,
         ),
         Node(
             package="rviz2",

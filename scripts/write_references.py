@@ -8,17 +8,21 @@ from pathlib import Path
 
 from vine_seg_ros.core.settings import Settings
 from vine_seg_ros.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
-from vine_seg_ros.nodes.settings import LabellerSettings, NodeSettings
+from vine_seg_ros.nodes.settings import LabellerSettings, NodeSettings, PlaceSettings
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 
 ROOT = Path(__file__).parents[1]
 NODES = {
-    "trunk_segmenter": (NodeSettings, DetectionSettings, ModelSettings),
+    "trunk_segmenter": (NodeSettings, PlaceSettings, DetectionSettings, ModelSettings),
     "labeller": (LabellerSettings, WeightSettings, LabelSettings, TeachSettings),
 }
 for module in ROOT.glob("vine_seg_ros/*/settings.py"):
     importlib.import_module(f"vine_seg_ros.{module.parent.name}.settings")
-GROUPS = {group.__name__: group for group in (*Settings.__subclasses__(), ModelSettings)}
+GROUPS = {
+    group.__name__: group
+    for parent in Settings.__subclasses__()
+    for group in (parent, *parent.__subclasses__())
+}
 TABLE = re.compile(r"(<!-- (flags|parameters): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 

@@ -13,6 +13,7 @@ from vine_seg_ros.simulation.renderer import render
 from vine_seg_ros.simulation.viewpoints import robot_camera
 from vine_seg_ros.simulation.vineyard import Vineyard
 from vine_seg_ros.workflows.render_row import render_row
+from vine_seg_ros.workflows.settings import RenderSettings
 
 settings.register_profile(
     "seeded",
@@ -54,7 +55,7 @@ def view():
 @pytest.fixture(scope="session")
 def row_bag(tmp_path_factory):
     path = tmp_path_factory.mktemp("bags") / "row"
-    render_row(path, 8, (240, 320), seed=1)
+    render_row(path, RenderSettings(seed=1, frames=8, width=320, height=240))
     return path
 
 

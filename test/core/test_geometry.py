@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vine_seg_ros.core.boxes import box_iou, pixel_bounds
-from vine_seg_ros.core.cameras import looking, quaternion_of
+from vine_seg_ros.core.cameras import looking
 from vine_seg_ros.core.crops import GREY, square_crop, uncrop
 from vine_seg_ros.core.letterbox import Letterbox
+from vine_seg_ros.core.poses import quaternion_of
 
 shapes = st.tuples(st.integers(1, 2500), st.integers(1, 2500))
 

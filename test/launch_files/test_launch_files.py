@@ -26,6 +26,7 @@ from launch import LaunchDescription
 from vine_seg_ros.nodes.ros import MESSAGES
 from vine_seg_ros.simulation.workload import workload
 from vine_seg_ros.workflows.render_row import render_row
+from vine_seg_ros.workflows.settings import RenderSettings
 
 
 def include(name, **arguments):
@@ -53,7 +54,7 @@ def install_stand_ins(prefix):
 def generate_test_description():
     scratch = tempfile.TemporaryDirectory()
     bag, parameters = Path(scratch.name, "row"), Path(scratch.name, "parameters.yaml")
-    render_row(bag, 5, (240, 320), seed=1)
+    render_row(bag, RenderSettings(seed=1, frames=5, width=320, height=240))
     parameters.write_text(
         json.dumps({"/**": {"ros__parameters": {"max_detections": 1, "compressed": True}}})
     )

@@ -81,7 +81,10 @@ def test_a_missed_target_is_empty_then_returns_and_a_lost_one_stays_lost():
     scene.attention.select(110, 200)
     assert (scene.show(), scene.attention.target_state) == (None, "missed")
     assert scene.show((102, 400)) == 102
-    for _ in range(6):
+    for _ in range(20):
+        scene.show()
+    assert scene.show((102, 400)) == 102  # hidden for two thirds of a second
+    for _ in range(32):
         scene.show()
     assert (scene.show((102, 400)), scene.attention.target_state) == (None, "lost")
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from vine_seg_ros.messages.results import TOPICS
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -61,14 +63,12 @@ def test_an_installation_is_whole(tmp_path, tool):
         assert (prefix / "share" / path).is_file()
 
 
-def test_the_rviz_layout_shows_our_topics_without_tf():
-    outputs = pytest.importorskip("vine_seg_ros.nodes.outputs")
-    displays = yaml.safe_load((ROOT / "config" / "trunks.rviz").read_text())[
-        "Visualization Manager"
-    ]["Displays"]
-    assert {each["Class"] for each in displays} == {"rviz_default_plugins/Image"}
-    for display in displays:
-        assert (
-            outputs.TOPICS[display["Topic"]["Value"].removeprefix("trunk_segmenter/")]
-            == "sensor_msgs/msg/Image"
-        )
+def test_the_rviz_layout_shows_our_topics_with_displays_of_their_types():
+    layout = yaml.safe_load((ROOT / "config" / "trunks.rviz").read_text())
+    shown = {
+        each["Topic"]["Value"].removeprefix("trunk_segmenter/"): each["Class"].split("/")[1]
+        for each in layout["Visualization Manager"]["Displays"]
+        if "Topic" in each
+    }
+    assert shown.keys() >= {"overlay", "markers", "target/points"}
+    assert shown == {topic: TOPICS[topic].rpartition("/")[2] for topic in shown}

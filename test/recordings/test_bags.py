@@ -15,7 +15,7 @@ from support.bags import SECOND, read
 from support.command import instances, vine_seg
 
 from vine_seg_ros import VineSegError
-from vine_seg_ros.core.pixels import decode_compressed_depth, decode_depth
+from vine_seg_ros.core.pixels import decode_compressed_depth, decode_depth, metres
 from vine_seg_ros.labels import rle
 from vine_seg_ros.messages.reading import stamp_of
 from vine_seg_ros.recordings.bag import Bag
@@ -156,8 +156,8 @@ def test_depth_is_metres_in_every_form():
         (decode_depth(np.array([1500, 0], ">u2").view("u1"), "16UC1", 1, 2, 4, True), 1.5),
         (decode_depth(np.array([1.5, np.inf, 9], "<f4").view("u1"), "32FC1", 1, 2, 12), 1.5),
     ]
-    for depth, metres in forms:
-        np.testing.assert_allclose(depth, [[metres, np.nan]], rtol=1e-6)
+    for depth, expected in forms:
+        np.testing.assert_allclose(metres(depth), [[expected, np.nan]], rtol=1e-6)
 
 
 def test_info_lists_depth_calibration_transforms_and_unknown_topics(row_bag, tmp_path):

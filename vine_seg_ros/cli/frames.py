@@ -13,6 +13,7 @@ import typer
 from vine_seg_ros.cli.progress import showing_progress
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
+from vine_seg_ros.recordings.settings import MapSettings
 from vine_seg_ros.workflows.settings import PlaySettings, RenderSettings
 
 INPUT_HELP = "A bag, a video, a folder of images or an image."
@@ -27,6 +28,12 @@ def segment(
     out: Annotated[Path, typer.Option(help="The folder for instances.json.")],
     video: Annotated[bool, typer.Option("--video", help="Also write overlay.mp4.")] = False,
     bag: Annotated[bool, typer.Option("--bag", help="Also write the node's topics.")] = False,
+    with_map: Annotated[
+        bool, typer.Option("--map", help="Also write vines.csv and plan.svg, from a bag with TF.")
+    ] = False,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, to run the inputs on.")
+    ] = None,
     boxes: Annotated[
         Path | None, typer.Option(help="Labels or a project to segment, in place of detecting.")
     ] = None,
@@ -34,20 +41,26 @@ def segment(
     *,
     model: ModelSettings,
     detection: DetectionSettings,
+    mapping: MapSettings,
 ) -> None:
-    """Find and segment the trunks in recordings."""
+    """Find and segment the trunks in recordings. The same command resumes."""
     from vine_seg_ros.labels.formats import read_labels
-    from vine_seg_ros.recordings.inputs import open_recording
-    from vine_seg_ros.workflows import segment as job
+    from vine_seg_ros.workflows.extras import Extras
+    from vine_seg_ros.workflows.inference import Recipe
+    from vine_seg_ros.workflows.segment import segment
 
-    recordings = [open_recording(path, topic) for path in inputs]
     given = read_labels(boxes, proposed=True) if boxes else None
-    pipelines = job.pipelines_for(recordings, model, detection)
+    extras = Extras(video, bag, mapping if with_map else None)
     with showing_progress("segmenting") as progress:
-        summary = job.segment(
-            pipelines, recordings, out, boxes=given, video=video, bag=bag, progress=progress
+        done = segment(
+            inputs, out, Recipe(model, detection, topic), given, extras, cluster, progress
         )
-    typer.echo(f"{summary.objects} trunks in {summary.frames} frames: {out / 'instances.json'}")
+    typer.echo(f"{done.objects} trunks in {done.frames} frames: {out / 'instances.json'}")
+    if done.mapped:
+        typer.echo(f"{done.mapped.vines} vines and {done.mapped.gaps} gaps: {out / 'vines.csv'}")
+    if done.failures:
+        listing = "".join(f"\n  {each}" for each in done.failures)
+        raise VineSegError(f"{len(done.failures)} of {len(inputs)} inputs failed:{listing}")
 
 
 def info(
@@ -105,7 +118,10 @@ def render(
         if any(out.iterdir()):
             raise VineSegError(f"{out} is not empty; choose a new folder")
         out.rmdir()  # rosbags wants to make it
-    job = render_stills if settings.stills else render_row
     with showing_progress("rendering") as progress:
-        job(out, settings.frames, (settings.height, settings.width), settings.seed, progress)
+        if settings.stills:
+            shape = settings.height, settings.width
+            render_stills(out, settings.frames, shape, settings.seed, progress)
+        else:
+            render_row(out, settings, progress)
     typer.echo(f"Wrote {settings.frames} synthetic frames to {out}")

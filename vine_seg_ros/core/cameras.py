@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Shape
@@ -44,10 +43,3 @@ def looking(yaw: float, pitch: float, roll: float = 0.0) -> Array:
     level = np.array([np.sin(yaw), -np.cos(yaw), 0.0])
     right = np.cos(roll) * level + np.sin(roll) * np.cross(forward, level)
     return np.stack([right, np.cross(forward, right), forward], axis=1)
-
-
-def quaternion_of(rotation: Array) -> Array:
-    """A rotation matrix as x, y, z, w."""
-    turn = cv2.Rodrigues(rotation)[0].ravel()
-    angle = np.linalg.norm(turn)
-    return np.append(turn * np.sinc(angle / (2 * np.pi)) / 2, np.cos(angle / 2))

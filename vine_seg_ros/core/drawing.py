@@ -25,13 +25,14 @@ OPACITY = 0.5
 def draw_instances(
     image: Image, found: Instances, width: int | None = None, target: int | None = None
 ) -> Image:
-    """A copy at most `width` wide, with masks, boxes and scores; the target is white."""
+    """A copy at most `width` wide, with masks, boxes, ids and scores; the target is white."""
     scale = min((width or image.shape[1]) / image.shape[1], 1.0)
     size = (round(image.shape[1] * scale), max(round(image.shape[0] * scale), 1))
     canvas = cv2.resize(image, size)
     line = max(round(size[0] / 640), 1)
     for index, (x1, y1, x2, y2) in enumerate(np.round(found.bounds * scale).astype(int).tolist()):
-        colour = WHITE if index == target else PALETTE[index % len(PALETTE)]
+        number = found.ids[index] if found.ids else index
+        colour = WHITE if index == target else PALETTE[number % len(PALETTE)]
         patch, region = found.patches[index], canvas[y1:y2, x1:x2]
         if patch is not None and patch.size and region.size:
             under = cv2.resize(patch.view(np.uint8), region.shape[1::-1]).view(bool)
@@ -42,7 +43,7 @@ def draw_instances(
         corner = (x1, max(y1 - 3 * line, 10 * line))
         cv2.putText(
             canvas,
-            f"{found.scores[index]:.2f}",
+            f"{number}: " * bool(found.ids) + f"{found.scores[index]:.2f}",
             corner,
             cv2.FONT_HERSHEY_SIMPLEX,
             0.35 * line,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from vine_seg_ros.core.arrays import Image
+from vine_seg_ros.core.outlook import Outlook
 
 NANOSECONDS = 10**9  # in a second
 
@@ -17,3 +18,4 @@ class Frame:
     frame_id: str = "camera"
     index: int = 0  # in its recording
     jpeg: bytes | None = None  # the source's own bytes, if they are a JPEG of just these pixels
+    outlook: Outlook | None = None  # if it was asked for, and is known

@@ -22,6 +22,7 @@ class Instances:
     scores: Array
     classes: tuple[str, ...]
     patches: tuple[Mask | None, ...]  # each covers its row of `bounds`; None if not segmented
+    ids: tuple[int, ...] = ()  # if they are tracked
 
     @classmethod
     def of_boxes(
@@ -49,6 +50,7 @@ class Instances:
             self.scores[rows],
             tuple(self.classes[row] for row in rows),
             tuple(self.patches[row] for row in rows),
+            tuple(self.ids[row] for row in rows if self.ids),
         )
 
     def mask(self, index: int) -> Mask:

@@ -95,14 +95,12 @@ def decode_compressed(data: Array, description: str) -> Image:
 def decode_depth(
     data: Array, encoding: str, height: int, width: int, step: int, big_endian: bool = False
 ) -> Array:
-    """The metres of a depth Image as float32, with NaN where they are unknown."""
+    """A view of a depth Image's values, which `metres` interprets."""
     check_size(height, width)
     if encoding.lower() not in _DEPTH:
         raise VineSegError(f"depth must be 16UC1 or 32FC1, not {encoding!r}")
     kind = np.dtype((">" if big_endian else "<") + _DEPTH[encoding.lower()])
-    return _metres(
-        np.ascontiguousarray(_rows(data, height, width * kind.itemsize, step)).view(kind)
-    )
+    return np.ascontiguousarray(_rows(data, height, width * kind.itemsize, step)).view(kind)
 
 
 def decode_compressed_depth(data: Array, description: str) -> Array:
@@ -116,15 +114,13 @@ def decode_compressed_depth(data: Array, description: str) -> Array:
     if values.ndim != 2 or values.dtype != np.uint16:
         raise VineSegError(f"{description!r} does not hold a 16-bit depth image")
     if "32fc1" not in description.lower():
-        return _metres(values)
+        return values
     scale, offset = np.frombuffer(packed, "<f4", 2, 4)
     with np.errstate(all="ignore"):
-        return _metres(np.where(values > 0, scale / (values.astype(np.float32) - offset), 0))
+        return np.where(values > 0, scale / (values.astype(np.float32) - offset), 0)
 
 
-def _metres(values: Array) -> Array:
-    metres = values.astype(np.float32)
-    if values.dtype.kind == "u":
-        metres /= 1000
-    metres[~((metres > 0) & (metres < np.inf))] = np.nan
-    return metres
+def metres(values: Array) -> Array:
+    """Depth values as metres, with NaN where they are unknown. Whole numbers are millimetres."""
+    scaled = values * (0.001 if values.dtype.kind == "u" else 1.0)
+    return np.where((scaled > 0) & (scaled < np.inf), scaled, np.nan)

@@ -132,16 +132,24 @@ def _append(stream: IO[str], entry: dict[str, Any], number: int) -> None:
     stream.write((",\n" if number > 1 else "\n") + json.dumps(entry))
 
 
-@contextmanager
-def write_coco(path: Path, names: dict[int, str], maker: str) -> Iterator[CocoWriter]:
-    """The file appears only when the block succeeds, and replaces only one of the same maker."""
-    opening = f'{{"info": {json.dumps({"description": maker})}, '
+def _opening(maker: str) -> str:
+    return f'{{"info": {json.dumps({"description": maker})}, '
+
+
+def check_maker(path: Path, maker: str) -> None:
+    """Raise now what `write_coco` would, before a long job."""
     if path.exists():
         with path.open("rb") as older:
-            if older.read(len(opening)) != opening.encode():
+            if older.read(len(_opening(maker))) != _opening(maker).encode():
                 raise VineSegError(
                     f"{path} is not from {maker} and may hold labels; choose another --out"
                 )
+
+
+@contextmanager
+def write_coco(path: Path, names: dict[int, str], maker: str) -> Iterator[CocoWriter]:
+    """The file appears only when the block succeeds, and replaces only one of the same maker."""
+    check_maker(path, maker)
     with (
         replacing(path) as scratch,
         scratch.open("w") as document,
@@ -149,7 +157,7 @@ def write_coco(path: Path, names: dict[int, str], maker: str) -> Iterator[CocoWr
     ):
         writer = CocoWriter(document, annotations)
         categories = [{"id": number, "name": name} for number, name in names.items()]
-        document.write(f'{opening}"categories": {json.dumps(categories)},\n"images": [')
+        document.write(f'{_opening(maker)}"categories": {json.dumps(categories)},\n"images": [')
         yield writer
         document.write('],\n"annotations": [')
         annotations.seek(0)

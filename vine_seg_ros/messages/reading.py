@@ -8,6 +8,7 @@ import numpy as np
 from vine_seg_ros.core.arrays import Array, Image
 from vine_seg_ros.core.frames import NANOSECONDS, Frame
 from vine_seg_ros.core.images import JPEG_MAGIC
+from vine_seg_ros.core.lenses import Lens
 from vine_seg_ros.core.pixels import (
     decode_compressed,
     decode_compressed_depth,
@@ -30,7 +31,7 @@ def image_of(message: Any) -> Image:
 
 
 def depth_of(message: Any) -> Array:
-    """The metres of a depth Image or CompressedImage, with NaN where they are unknown."""
+    """The values of a depth Image or CompressedImage, which `metres` interprets."""
     return _decoded(message, decode_depth, decode_compressed_depth)
 
 
@@ -48,6 +49,23 @@ def frame_of(message: Any, name: str, index: int = 0) -> Frame:
     as_it_is = hasattr(message, "format") and "bayer" not in words and "compressed rgb" not in words
     jpeg = bytes(message.data) if as_it_is and bytes(message.data[:2]) == JPEG_MAGIC else None
     return Frame(image_of(message), name, stamp_of(message), message.header.frame_id, index, jpeg)
+
+
+def lens_of(info: Any, rectified: bool) -> Lens:
+    """A CameraInfo's lens, for the pixels as they arrive: binned, cut out, and maybe rectified."""
+    matrix = (
+        np.array(info.p, float).reshape(3, 4)[:, :3] if rectified else np.reshape(info.k, (3, 3))
+    )
+    binning = np.maximum([info.binning_x, info.binning_y], 1)
+    size = np.array([info.roi.width or info.width, info.roi.height or info.height]) // binning
+    centre = (matrix[:2, 2] - (info.roi.x_offset, info.roi.y_offset) + 0.5) / binning
+    return Lens(
+        (int(size[1]), int(size[0])),
+        matrix.diagonal()[:2] / binning,
+        centre,
+        np.zeros(0) if rectified else np.array(info.d, float),
+        info.distortion_model,
+    )
 
 
 def stamp_of(message: Any) -> int:

@@ -16,6 +16,9 @@ TOPICS = {
     "detections": DETECTIONS,
     "target": DETECTIONS,
     "target/mask": RAW,
+    "trunks": "vision_msgs/msg/Detection3DArray",
+    "markers": "visualization_msgs/msg/MarkerArray",
+    "target/points": "sensor_msgs/msg/PointCloud2",
     "overlay": RAW,
     "overlay/compressed": COMPRESSED,
 }

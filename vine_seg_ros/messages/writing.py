@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Image, Shape
-from vine_seg_ros.core.cameras import Camera, quaternion_of
+from vine_seg_ros.core.cameras import Camera
 from vine_seg_ros.core.frames import NANOSECONDS
 from vine_seg_ros.core.instances import Instances
+from vine_seg_ros.core.poses import Pose, quaternion_of
 
 # encoding: type of a channel, and the last axis
 LAYOUTS = {
@@ -61,10 +62,8 @@ class Messages:
     def jpeg(self, header: Any, image: Image) -> Any:
         """A sensor_msgs/CompressedImage, as image_transport makes them from rgb8."""
         encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].ravel()
-        data = self.zeros(len(encoded))
-        np.frombuffer(data, np.uint8)[:] = encoded
         return self.class_of("sensor_msgs/msg/CompressedImage")(
-            header=header, format="rgb8; jpeg compressed bgr8", data=data
+            header=header, format="rgb8; jpeg compressed bgr8", data=self.bytes_of(encoded)
         )
 
     def label_image(self, header: Any, found: Instances) -> Any:
@@ -81,30 +80,17 @@ class Messages:
 
     def detections(self, header: Any, found: Instances) -> Any:
         """A vision_msgs/Detection2DArray."""
-
-        def vision(name: str) -> Any:
-            return self.class_of(f"vision_msgs/msg/{name}")
-
-        origin = self.class_of("geometry_msgs/msg/Pose")(
-            position=self._geometry("Point", (0, 0, 0)),
-            orientation=self._geometry("Quaternion", (0, 0, 0, 1)),
-        )
-        no_pose = self.class_of("geometry_msgs/msg/PoseWithCovariance")(
-            pose=origin, covariance=np.zeros(36)
-        )
-        detections = []
-        for (x1, y1, x2, y2), score, name in zip(
-            found.boxes.tolist(), found.scores.tolist(), found.classes, strict=True
-        ):
+        vision, origin, detections = self.vision, self.pose(), []
+        for index, (x1, y1, x2, y2) in enumerate(found.boxes.tolist()):
             centre = vision("Pose2D")(
                 position=vision("Point2D")(x=(x1 + x2) / 2, y=(y1 + y2) / 2), theta=0.0
             )
             box = vision("BoundingBox2D")(center=centre, size_x=x2 - x1, size_y=y2 - y1)
-            result = vision("ObjectHypothesisWithPose")(
-                hypothesis=vision("ObjectHypothesis")(class_id=name, score=score), pose=no_pose
-            )
+            score = float(found.scores[index])
+            result = self.hypothesis(found.classes[index], score, origin, np.zeros(36))
+            name = str(found.ids[index]) if found.ids else ""
             detections.append(
-                vision("Detection2D")(header=header, results=[result], bbox=box, id="")
+                vision("Detection2D")(header=header, results=[result], bbox=box, id=name)
             )
         return vision("Detection2DArray")(header=header, detections=detections)
 
@@ -127,18 +113,45 @@ class Messages:
             roi=whole,
         )
 
-    def transform(self, header: Any, child: str, position: Array, rotation: Array) -> Any:
+    def transform(self, header: Any, child: str, pose: Pose) -> Any:
         """A tf2_msgs/TFMessage with the pose of `child` in the header's frame."""
-        pose = self.class_of("geometry_msgs/msg/Transform")(
-            translation=self._geometry("Vector3", position),
-            rotation=self._geometry("Quaternion", quaternion_of(rotation)),
+        transform = self.class_of("geometry_msgs/msg/Transform")(
+            translation=self.geometry("Vector3", pose[:3, 3]),
+            rotation=self.geometry("Quaternion", quaternion_of(pose)),
         )
         stamped = self.class_of("geometry_msgs/msg/TransformStamped")(
-            header=header, child_frame_id=child, transform=pose
+            header=header, child_frame_id=child, transform=transform
         )
         return self.class_of("tf2_msgs/msg/TFMessage")(transforms=[stamped])
 
-    def _geometry(self, name: str, values: Any) -> Any:
+    def pose(self, position: Any = (0, 0, 0), quaternion: Any = (0, 0, 0, 1)) -> Any:
+        """A geometry_msgs/Pose."""
+        return self.class_of("geometry_msgs/msg/Pose")(
+            position=self.geometry("Point", position),
+            orientation=self.geometry("Quaternion", quaternion),
+        )
+
+    def hypothesis(self, name: str, score: float, pose: Any, covariance: Array) -> Any:
+        """A vision_msgs/ObjectHypothesisWithPose."""
+        return self.vision("ObjectHypothesisWithPose")(
+            hypothesis=self.vision("ObjectHypothesis")(class_id=name, score=score),
+            pose=self.class_of("geometry_msgs/msg/PoseWithCovariance")(
+                pose=pose, covariance=covariance.ravel()
+            ),
+        )
+
+    def vision(self, name: str) -> Any:
+        """A class of vision_msgs."""
+        return self.class_of(f"vision_msgs/msg/{name}")
+
+    def bytes_of(self, values: Array) -> Any:
+        """An array's memory, for a uint8[] field."""
+        data = self.zeros(values.nbytes)
+        np.frombuffer(data, values.dtype)[:] = values.ravel()
+        return data
+
+    def geometry(self, name: str, values: Any) -> Any:
+        """A Point, Vector3 or Quaternion."""
         return self.class_of(f"geometry_msgs/msg/{name}")(
             **dict(zip("xyzw", map(float, values), strict=False))
         )

@@ -1,6 +1,7 @@
 """One camera's frames on their way through the node.
 
     executor ─► decoder (compressed only) ─► inference (shared) ─► publisher ─► overlay
+                                                                            └─► locator
 
 Each arrow holds one frame, the newest, so a slow stage drops frames and delays no other.
 """
@@ -19,13 +20,16 @@ from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.messages.reading import image_of, stamp_of
 from vine_seg_ros.messages.results import Result
+from vine_seg_ros.nodes.breakdown import Breakdown
 from vine_seg_ros.nodes.health import Health
 from vine_seg_ros.nodes.image_input import ImageInput
 from vine_seg_ros.nodes.model_slot import ModelSlot
 from vine_seg_ros.nodes.outputs import Outputs
+from vine_seg_ros.nodes.positions import Positions
 from vine_seg_ros.nodes.settings import NodeSettings
 from vine_seg_ros.nodes.worker import Worker
 from vine_seg_ros.perception.attention import Attention
+from vine_seg_ros.perception.survey import Survey
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +44,13 @@ class CameraStream:
         outputs: Outputs,
         model: ModelSlot,
         inference: Worker,
+        breakdown: Breakdown,
+        positions: Positions,
         settings: NodeSettings,
     ) -> None:
         self.settings = settings
         self._node, self._prefix, self._outputs, self._model = node, prefix, outputs, model
-        self._inference = inference
+        self._inference, self._breakdown, self.positions = inference, breakdown, positions
         self._decoder, self._publisher, self._painter = (
             Worker(name) for name in ("decoder", "publisher", "overlay")
         )
@@ -60,19 +66,24 @@ class CameraStream:
     def watch(self) -> None:
         """Follow changes of the camera's QoS, and say so when it is silent."""
         self._input.refresh(self.settings.compressed)
+        self.positions.watch()
         if self._health.silent:
             self._health.silence.note(self._input.explain_silence())
 
     def status(self) -> DiagnosticStatus:
         """This camera's diagnostics."""
+        missing = self._input.topic if self._health.silent else "; ".join(self.positions.missing)
         if self._health.silent:
             self.watch()
+        elif missing:
+            self._health.unplaced.note(f"Positions lack {missing}")
         more = {
             "dropped": sum(
                 each.dropped[self._prefix]
                 for each in (self._decoder, self._inference, self._publisher)
             ),
-            "missing": self._input.topic if self._health.silent else "",
+            "missing": missing,
+            "positions": self.positions.source,
             "target": self._target_state,
             "runtime": self._model.pipeline.runtime,
             "model_hash": self._model.pipeline.model_hash,
@@ -86,7 +97,7 @@ class CameraStream:
         """Stop listening and end this camera's threads."""
         self._input.close()
         self._node.destroy_subscription(self._select)
-        for worker in (self._decoder, self._publisher, self._painter):
+        for worker in (self._decoder, self._publisher, self._painter, self.positions):
             worker.close()
 
     def _on_select(self, selection: PointStamped) -> None:
@@ -117,23 +128,27 @@ class CameraStream:
                 log.warning("No target: %s", error)
         started = time.monotonic()
         try:
-            found, target = self._attention.look(
-                self._model.pipeline, image, stamp_of(message), self.settings.segment
-            )
+            outlook = self.positions.foreseen(message, image.shape[:2])
+            with self._breakdown.attempt():
+                found, target = self._attention.look(
+                    self._model.pipeline, image, stamp_of(message), self.settings.segment, outlook
+                )
         except Exception as error:
             # Publish nothing: an empty result would say that the way is clear.
             self._health.failed.note(f"Inference failed: {error}")
             return
         self._health.inference_ms = (time.monotonic() - started) * 1000
         self._target_state = self._attention.target_state
-        self._publisher.offer(
-            self._prefix,
-            partial(self._publish, Result(message.header, image, found, target), arrived),
+        result, survey = (
+            Result(message.header, image, found, target),
+            self._attention.tracker.survey,
         )
+        self._publisher.offer(self._prefix, partial(self._publish, result, survey, arrived))
 
-    def _publish(self, result: Result, arrived: float) -> None:
+    def _publish(self, result: Result, survey: Survey, arrived: float) -> None:
         self._outputs.publish(result)
         now = time.monotonic()
+        self.positions.offer(result, survey)
         self._health.published += 1
         self._health.latency_ms = (now - arrived) * 1000
         self._health.age_ms = (self._node.get_clock().now().nanoseconds - stamp_of(result)) / 1e6

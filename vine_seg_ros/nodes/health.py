@@ -54,6 +54,7 @@ class Health:
     silence: Trouble = field(default_factory=Trouble)
     skipped: Trouble = field(default_factory=Trouble)
     failed: Trouble = field(default_factory=Trouble)
+    unplaced: Trouble = field(default_factory=Trouble)
     _reported: tuple[float, int, int] = field(default_factory=lambda: (time.monotonic(), 0, 0))
 
     @property
@@ -74,6 +75,8 @@ class Health:
             level, message = DiagnosticStatus.WARN, self.silence.reason
         elif self.skipped.recent:
             level, message = DiagnosticStatus.WARN, self.skipped.reason
+        elif more["missing"]:
+            level, message = DiagnosticStatus.WARN, self.unplaced.reason
         values = {
             "input_rate_hz": f"{received / seconds:.1f}",
             "output_rate_hz": f"{published / seconds:.1f}",

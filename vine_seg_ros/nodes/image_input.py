@@ -32,7 +32,9 @@ class ImageInput:
     def refresh(self, compressed: bool) -> None:
         """Subscribe anew if the publishers or the transport have changed."""
         self.topic: str = self._node.resolve_topic_name(self._base)
-        if compressed and not self.topic.endswith("/compressed"):
+        if self.topic.endswith("/compressedDepth"):
+            compressed = True
+        elif compressed and not self.topic.endswith("/compressed"):
             self.topic = self._node.resolve_topic_name(f"{self.topic}/compressed")
         offered = {
             each.qos_profile.reliability

@@ -17,27 +17,33 @@ class Outputs:
         }
 
     def publish(self, result: Result) -> None:
-        """Everything but the overlay."""
-        self._offer(result.findings(MESSAGES) | result.targeting(MESSAGES))
+        """The masks and the boxes."""
+        self.offer(result.findings(MESSAGES) | result.targeting(MESSAGES))
 
     @property
     def overlay_wanted(self) -> bool:
         """Whether anyone would see one."""
-        return any(
-            self._publishers[topic].get_subscription_count()
-            for topic in ("overlay", "overlay/compressed")
-        )
+        return self._wanted("overlay", "overlay/compressed")
+
+    @property
+    def positions_wanted(self) -> bool:
+        """Whether anyone listens to a 3D output."""
+        return self._wanted("trunks", "markers", "target/points")
 
     def publish_overlay(self, result: Result, width: int) -> None:
         """Draw once, for both transports."""
-        self._offer(result.overlays(MESSAGES, width))
+        self.offer(result.overlays(MESSAGES, width))
 
     def close(self) -> None:
         """Withdraw the topics."""
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
 
-    def _offer(self, makers: Makers) -> None:
+    def offer(self, makers: Makers) -> None:
+        """Make and publish those of the messages that someone wants."""
         for topic, make in makers.items():
-            if self._publishers[topic].get_subscription_count():
+            if self._wanted(topic):
                 self._publishers[topic].publish(make())
+
+    def _wanted(self, *topics: str) -> bool:
+        return any(self._publishers[topic].get_subscription_count() for topic in topics)

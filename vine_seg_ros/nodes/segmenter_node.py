@@ -15,16 +15,19 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from rclpy.parameter import Parameter
 
 from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.nodes.breakdown import Breakdown
 from vine_seg_ros.nodes.camera_stream import CameraStream
 from vine_seg_ros.nodes.model_slot import ModelSlot
 from vine_seg_ros.nodes.outputs import Outputs
 from vine_seg_ros.nodes.parameters import declare, from_ros
-from vine_seg_ros.nodes.settings import NodeSettings
+from vine_seg_ros.nodes.positions import Positions
+from vine_seg_ros.nodes.settings import NodeSettings, PlaceSettings
+from vine_seg_ros.nodes.tf_input import TfInput
 from vine_seg_ros.nodes.worker import Worker
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 
 log = logging.getLogger(__name__)
-GROUPS = (NodeSettings, DetectionSettings, ModelSettings)
+GROUPS = (NodeSettings, PlaceSettings, DetectionSettings, ModelSettings)
 WATCH_PERIOD, DIAGNOSTICS_PERIOD = 0.25, 1.0  # seconds
 SUCCESS = TransitionCallbackReturn.SUCCESS
 
@@ -36,6 +39,8 @@ class TrunkSegmenter(LifecycleNode):
         super().__init__("trunk_segmenter")
         self._model: ModelSlot | None = None
         self._inference: Worker | None = None
+        self._tf: TfInput | None = None
+        self._breakdown = Breakdown()
         self._outputs: dict[str, Outputs] = {}
         self._streams: list[CameraStream] = []
         self._apply(declare(self, GROUPS))
@@ -90,31 +95,29 @@ class TrunkSegmenter(LifecycleNode):
 
     def _start(self) -> None:
         assert self._model is not None
-        self._inference = Worker("inference")
-        self._streams = [
-            CameraStream(self, prefix, outputs, self._model, self._inference, self._settings)
-            for prefix, outputs in self._outputs.items()
-        ]
+        self._inference, self._tf = Worker("inference"), TfInput(self)
+        shared = self._model, self._inference, self._breakdown
+        for prefix, outputs in self._outputs.items():
+            positions = Positions(self, prefix, outputs, self._tf.transforms, self._place)
+            self._streams.append(
+                CameraStream(self, prefix, outputs, *shared, positions, self._settings)
+            )
 
     def _stop(self) -> None:
-        for stream in self._streams:
-            stream.close()
-        if self._inference:
-            self._inference.close()
-        self._inference, self._streams = None, []
+        for part in (*self._streams, self._inference, self._tf):
+            if part:
+                part.close()
+        self._inference, self._tf, self._streams = None, None, []
 
     def _apply(self, values: dict[str, Any]) -> None:
         """Take all the values or, by raising, none."""
-        settings, detection, model = (
-            NodeSettings.pick(values),
-            DetectionSettings.pick(values),
-            ModelSettings.pick(values),
-        )
+        settings, place = NodeSettings.pick(values), PlaceSettings.pick(values)
+        detection, model = DetectionSettings.pick(values), ModelSettings.pick(values)
         if self._model:
             self._model.request(model, detection)
-        self._values, self._settings = values, settings
+        self._values, self._settings, self._place = values, settings, place
         for stream in self._streams:
-            stream.settings = settings
+            stream.settings, stream.positions.settings = settings, place
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
@@ -127,6 +130,7 @@ class TrunkSegmenter(LifecycleNode):
         return SetParametersResult(successful=True)
 
     def _watch(self) -> None:
+        self._breakdown.check()
         for stream in self._streams:
             stream.watch()
         if self._model:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.settings import Settings, setting
 from vine_seg_ros.messages.results import OVERLAY_WIDTH
+from vine_seg_ros.messages.settings import GroundSettings
 from vine_seg_ros.perception.attention import MODES
 
 MOST_CAMERAS = 16
@@ -36,6 +37,16 @@ class NodeSettings(Settings):
                 f"cameras must be up to {MOST_CAMERAS} different names of letters, digits and _, "
                 f"not {list(self.cameras)}"
             )
+
+
+@dataclass(frozen=True)
+class PlaceSettings(GroundSettings):
+    """In which frame positions are published, and how late."""
+
+    target_frame: str = setting("odom", "The frame of the 3D outputs.")
+    max_wait: float = setting(
+        0.2, "The most seconds that 3D outputs wait for their depth and TF.", limits=(0, 1)
+    )
 
 
 @dataclass(frozen=True)

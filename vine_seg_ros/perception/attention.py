@@ -7,32 +7,32 @@ import numpy as np
 
 from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.core.frames import NANOSECONDS
 from vine_seg_ros.core.instances import Instances
-from vine_seg_ros.perception.following import Follower
+from vine_seg_ros.core.outlook import Outlook
+from vine_seg_ros.perception.locating import EDGE
 from vine_seg_ros.perception.pipeline import Pipeline
+from vine_seg_ros.perception.tracking import Tracker
 
 MODES = ("all", "nearest", "on_demand", "none")
 RECENT_FRAMES = 90  # that a selection may refer to
-PAUSE_NS = NANOSECONDS // 2
 HYSTERESIS = 0.03  # of the image's height, by which a base must be lower to become the nearest
+NEARER = 0.1  # metres; the same, where distances are known
 
 
 @dataclass(frozen=True, eq=False)
 class _Seen:
     stamp_ns: int
     found: Instances
-    numbers: list[int]
 
 
 class Attention:
     """One camera's state across frames. It resets when time jumps back or the size changes."""
 
     def __init__(self) -> None:
+        self.tracker = Tracker()
         self._reset()
 
     def _reset(self) -> None:
-        self._follower = Follower()
         self._recent: deque[_Seen] = deque(maxlen=RECENT_FRAMES)
         self._target: int | None = None
         self._nearest: int | None = None
@@ -42,9 +42,9 @@ class Attention:
         """`none`, `followed`, `missed` in the newest frame, or `lost` until the next selection."""
         if self._target is None:
             return "none"
-        if self._target in self._recent[-1].numbers:
+        if self._target in self._recent[-1].found.ids:
             return "followed"
-        return "missed" if self._follower.knows(self._target) else "lost"
+        return "missed" if self.tracker.knows(self._target) else "lost"
 
     def select(self, x: float, y: float, stamp_ns: int = 0) -> None:
         """Make the trunk at a pixel the target. If there is none, raise and have no target."""
@@ -59,37 +59,48 @@ class Attention:
         index = _instance_at(seen.found, x, y)
         if index is None:
             raise VineSegError(f"there is no trunk at pixel ({x:g}, {y:g})")
-        self._target = seen.numbers[index]
+        self._target = seen.found.ids[index]
 
     def look(
-        self, pipeline: Pipeline, image: Image, stamp_ns: int, mode: str
+        self,
+        pipeline: Pipeline,
+        image: Image,
+        stamp_ns: int,
+        mode: str,
+        outlook: Outlook | None = None,
     ) -> tuple[Instances, int | None]:
-        """The frame's trunks, segmented as the mode says, and the target's index among them."""
+        """The frame's trunks with ids, segmented as the mode says, and the target's index."""
         found = pipeline.detect(image)
         elapsed = stamp_ns - self._recent[-1].stamp_ns if self._recent else 0
         if elapsed < 0 or (self._recent and self._recent[-1].found.shape != found.shape):
             self._reset()
-        numbers = self._follower.update(found.boxes, after_pause=elapsed > PAUSE_NS)
-        target = numbers.index(self._target) if self._target in numbers else None
+        found = self.tracker.identify(found, stamp_ns, outlook)
+        if self._target and self._target not in found.ids:
+            self._target = self.tracker.survey.aliases.get(self._target, self._target)
+        target = found.ids.index(self._target) if self._target in found.ids else None
 
         if mode == "all":
             found = pipeline.segment(image, found)
         elif mode != "none":
-            nearest = self._choose_nearest(found, numbers) if mode == "nearest" else None
+            distances = self.tracker.survey.distances if outlook else {}
+            nearest = self._choose_nearest(found, distances) if mode == "nearest" else None
             found = pipeline.segment(
                 image, found, [each for each in (target, nearest) if each is not None]
             )
-        self._recent.append(_Seen(stamp_ns, found, numbers))
+        self._recent.append(_Seen(stamp_ns, found))
         return found, target
 
-    def _choose_nearest(self, found: Instances, numbers: list[int]) -> int | None:
-        if not numbers:
+    def _choose_nearest(self, found: Instances, distances: dict[int, float]) -> int | None:
+        if not len(found):
             return None
-        lead = (
-            HYSTERESIS * found.shape[0] * np.array([number == self._nearest for number in numbers])
-        )
-        index = int(np.argmax(found.boxes[:, 3] + lead))
-        self._nearest = numbers[index]
+        current = np.array([each == self._nearest for each in found.ids])
+        away = np.array([distances.get(each, np.inf) for each in found.ids])
+        index = int(np.argmax(found.boxes[:, 3] + HYSTERESIS * found.shape[0] * current))
+        # Without depth, the nearest trunks of all have no distance: their bases are out of view.
+        too_near = np.isinf(away[index]) and found.boxes[index, 3] > found.shape[0] - EDGE
+        if np.isfinite(away).any() and not too_near:
+            index = int(np.argmin(away - NEARER * current))
+        self._nearest = found.ids[index]
         return index
 
 

@@ -1,5 +1,6 @@
-"""Recognises a box in the next frame by its overlap."""
+"""Recognises a box in the next frame by its overlap with where it was expected."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,16 +9,19 @@ from vine_seg_ros.core.arrays import Array, Boxes
 from vine_seg_ros.core.boxes import box_iou
 
 LEAST_OVERLAP = 0.2
-LEAST_OVERLAP_AFTER_A_PAUSE = 0.7  # the robot may have moved on by a whole vine
-CLEAR_LEAD = 2.0
-MOST_MISSES = 5  # frames in a row
+LEAST_OVERLAP_AFTER_A_PAUSE = 0.8  # the robot may have moved on by a whole vine
+PAUSE = 0.5  # seconds between frames
+SLIMMEST = 0.25  # of its height, a box's width is widened to: thin ones overlap too seldom
+CLEAR_LEAD = 1.5
+PATIENCE, LEAST_MISSES = 1.0, 5  # a trunk is lost after both as many seconds and as many frames
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Followed:
-    number: int
     box: Array
-    motion: Array  # of the box's corners, in pixels a frame
+    time: float  # of that box
+    motion: Array  # of its corners, in pixels a second
+    sightings: int = 1
     misses: int = 0
 
 
@@ -25,46 +29,88 @@ class Follower:
     """Numbers each frame's boxes. When in doubt it gives a new number, never a neighbour's."""
 
     def __init__(self) -> None:
-        self._followed: list[_Followed] = []
-        self._count = 0
+        self._followed: dict[int, _Followed] = {}
+        self._count, self._time = 0, 0.0
 
-    def knows(self, number: int) -> bool:
-        """Whether this number can still appear."""
-        return any(each.number == number for each in self._followed)
+    def __contains__(self, number: int) -> bool:
+        return number in self._followed
 
-    def update(self, boxes: Boxes, after_pause: bool = False) -> list[int]:
-        """The numbers of the next frame's boxes."""
+    def forget(self) -> None:
+        """All boxes. Their numbers are not given again."""
+        self._followed = {}
+
+    def rename(self, aliases: Mapping[int, int]) -> None:
+        """Go on under other numbers."""
+        for number in self._followed.keys() & aliases.keys():
+            renamed, rival = self._followed.pop(number), self._followed.get(aliases[number])
+            if not rival or renamed.misses < rival.misses:
+                self._followed[aliases[number]] = renamed
+
+    def update(self, boxes: Boxes, seconds: float, expected: Mapping[int, Array]) -> list[int]:
+        """The numbers of the next frame's boxes. `expected` overrides their motion in the image."""
+        self._time += seconds
         known = self._followed
-        expected = np.array([each.box + each.motion * (each.misses + 1) for each in known]).reshape(
-            -1, 4
-        )
-        overlaps = box_iou(boxes, expected)
-        overlaps[overlaps < (LEAST_OVERLAP_AFTER_A_PAUSE if after_pause else LEAST_OVERLAP)] = 0
-        # A box that continues one of the last frame cannot be a missed trunk coming back.
-        missed = np.array([each.misses > 0 for each in known], bool)
-        overlaps[np.outer(overlaps[:, ~missed].any(1), missed)] = 0
-        # Each known trunk claims its best box, and gets it unless a rival's claim comes close.
-        claims = overlaps * (overlaps == overlaps.max(0, initial=0))
-        granted = claims > CLEAR_LEAD * (claims.sum(1, keepdims=True) - claims)
-        granted &= granted.sum(0) == 1
-        matches = {row: known[column] for row, column in np.argwhere(granted).tolist()}
+        guesses = {
+            number: each.box + each.motion * (self._time - each.time)
+            for number, each in known.items()
+            if number not in expected
+        }
+        numbers, places = [*expected, *guesses], [*expected.values(), *guesses.values()]
+        overlaps = box_iou(_widened(boxes), _widened(np.array(places).reshape(-1, 4)))
+        if seconds > PAUSE:
+            guessed = overlaps[:, len(expected) :]
+            guessed[guessed < LEAST_OVERLAP_AFTER_A_PAUSE] = 0
+        recent = [each in expected or not known[each].misses for each in numbers]
+        matches = _pair(overlaps, recent)
 
-        seen = []
+        given, motions = [], []
         for row, box in enumerate(boxes):
-            if before := matches.get(row):
-                step = (box - before.box) / (before.misses + 1)
-                shift = (step[:2] + step[2:]) / 2
-                seen.append(
-                    _Followed(
-                        before.number, box, (before.motion + np.concatenate([shift, shift])) / 2
-                    )
-                )
-            else:
+            if (column := matches.get(row)) is None:
                 self._count += 1
-                seen.append(_Followed(self._count, box, np.zeros(4)))
-        self._followed = seen + [
-            _Followed(each.number, each.box, each.motion, each.misses + 1)
-            for each, matched in zip(known, granted.any(0), strict=True)
-            if not matched and each.misses < MOST_MISSES and not after_pause
-        ]
-        return [each.number for each in seen]
+            given.append(self._count if column is None else numbers[column])
+            if before := known.get(given[-1]):
+                x1, y1, x2, y2 = ((box - before.box) / (2 * (self._time - before.time))).tolist()
+                motion = np.array([x1 + x2, y1 + y2] * 2)
+                before.motion += (motion - before.motion) * max(1 / before.sightings, 0.3)
+                before.box, before.time, before.sightings = box, self._time, before.sightings + 1
+                motions.append(before.motion)
+        for number, each in list(known.items()):
+            each.misses = 0 if number in given else each.misses + 1
+            overdue = each.misses > LEAST_MISSES and self._time - each.time > PATIENCE
+            if overdue or (each.misses and seconds > PAUSE):
+                del known[number]
+        for number, box in zip(given, boxes, strict=True):
+            if number not in known:  # it probably moves as the others do
+                known[number] = _Followed(
+                    box, self._time, sum(motions, np.zeros(4)) / max(len(motions), 1)
+                )
+        return given
+
+
+def _widened(boxes: Boxes) -> Boxes:
+    extra = np.maximum(boxes @ _SHORTFALL, 0)
+    widened: Boxes = boxes + extra[:, None] * _OUTWARDS
+    return widened
+
+
+_SHORTFALL, _OUTWARDS = np.array([1, -SLIMMEST, -1, SLIMMEST]), np.array([-0.5, 0, 0.5, 0])
+
+
+def _pair(overlaps: Array, recent: list[bool]) -> dict[int, int]:
+    """Columns by row, best first. A box that continues a recent trunk is no missed one's return."""
+    rows, columns = (each.tolist() for each in (overlaps >= LEAST_OVERLAP).nonzero())
+    claims = zip(overlaps[rows, columns].tolist(), rows, columns, strict=True)
+    ranked = sorted(
+        ((recent[column], value, row, column) for value, row, column in claims), reverse=True
+    )
+    pairs: dict[int, int] = {}
+    values, taken = {}, set()
+    for _, value, row, column in ranked:
+        if row not in pairs and column not in taken:
+            pairs[row], values[row] = column, value
+            taken.add(column)
+    for is_recent, value, row, column in ranked:  # a rival that is left without a box casts doubt
+        equal = column not in taken and row in pairs and is_recent == recent[pairs[row]]
+        if equal and value * CLEAR_LEAD > values[row]:
+            del pairs[row]
+    return pairs

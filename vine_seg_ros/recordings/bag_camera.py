@@ -6,7 +6,7 @@ from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.frames import Frame
 from vine_seg_ros.core.pixels import VIDEO_CODECS
 from vine_seg_ros.messages.reading import COMPRESSED, RAW, encoding_of, frame_of
-from vine_seg_ros.recordings.bag import Bag
+from vine_seg_ros.recordings.bag import Bag, Stored
 from vine_seg_ros.recordings.recording import numbered
 
 DEPTH_WORDS = ("16uc1", "32fc1", "compresseddepth")
@@ -27,10 +27,14 @@ class BagCamera:
     def read(self, only: Container[int] | None = None) -> Iterator[Frame | VineSegError]:
         for index, stored in enumerate(self.bag.messages([self.topic])):
             if only is None or index in only:
-                try:
-                    yield frame_of(stored.parse(), numbered(self.path, index), index)
-                except VineSegError as error:
-                    yield VineSegError(f"{self.path}, {self.topic}, message {index + 1}: {error}")
+                yield self.frame(index, stored)
+
+    def frame(self, index: int, stored: Stored) -> Frame | VineSegError:
+        """One of the topic's messages, decoded."""
+        try:
+            return frame_of(stored.parse(), numbered(self.path, index), index)
+        except VineSegError as error:
+            return VineSegError(f"{self.path}, {self.topic}, message {index + 1}: {error}")
 
 
 def image_topics(bag: Bag) -> dict[str, str]:

@@ -35,7 +35,7 @@ def frames_of(recording: Recording, only: Container[int] | None = None) -> Itera
             bad, reason = bad + 1, str(frame)
             if bad <= MOST_WARNINGS and recording.count != 1:
                 log.warning("Skipped %s", reason)
-    if not good:
+    if not good and only is None:
         raise VineSegError(
             reason
             if recording.count == bad == 1

@@ -1,12 +1,14 @@
 """Results as a bag with the node's topics, so that its RViz layout shows them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from vine_seg_ros.core.frames import NANOSECONDS, Frame
 from vine_seg_ros.core.instances import Instances
+from vine_seg_ros.core.vines import Trunk
 from vine_seg_ros.messages.results import Result
+from vine_seg_ros.messages.spatial import Placed
 from vine_seg_ros.recordings.bag_writer import BAG_MESSAGES, write_bag
 
 NODE = "/trunk_segmenter"
@@ -16,7 +18,7 @@ LONGEST_PAUSE = 5 * NANOSECONDS
 @contextmanager
 def write_results(
     path: Path, rate: float, with_images: bool = False
-) -> Iterator[Callable[[Frame, Instances], None]]:
+) -> Iterator[Callable[..., None]]:
     """Give a function that appends a frame's result. Messages are compressed, as masks are huge.
 
     Headers keep the source's stamps. The bag's own clock follows them, except that it never goes
@@ -24,7 +26,7 @@ def write_results(
     """
     clock = stamp = -1
 
-    def append(frame: Frame, found: Instances) -> None:
+    def append(frame: Frame, found: Instances, trunks: Sequence[Trunk] = ()) -> None:
         nonlocal clock, stamp
         period = round(NANOSECONDS / rate)
         now = max(stamp, 0) + period if frame.stamp_ns is None else frame.stamp_ns
@@ -33,7 +35,11 @@ def write_results(
         result = Result(BAG_MESSAGES.header(stamp, frame.frame_id), frame.image, found)
         if with_images:
             write("/image", clock, BAG_MESSAGES.image(result.header, frame.image, "bgr8"))
-        for topic, make in (result.findings(BAG_MESSAGES) | result.overlays(BAG_MESSAGES)).items():
+        makers = result.findings(BAG_MESSAGES) | result.overlays(BAG_MESSAGES)
+        if outlook := frame.outlook:
+            header = BAG_MESSAGES.header(stamp, outlook.target_frame)
+            makers |= Placed(header, found, trunks, outlook.target).makers(BAG_MESSAGES)
+        for topic, make in makers.items():
             write(f"{NODE}/{topic}", clock, make())
 
     with write_bag(path, compress=True) as write:

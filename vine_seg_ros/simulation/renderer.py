@@ -13,6 +13,7 @@ from vine_seg_ros.simulation.vineyard import Bay, Tube, Vineyard
 
 ROWS = range(-2, 3)
 NEAREST, FARTHEST = 0.08, 16.0  # metres
+BURIED = 0.08  # metres
 SMALLEST_LABEL = 30  # pixels of height; real training photos leave most far trunks out too
 LEAST_VISIBLE = 0.3  # of a trunk's pixels inside the frame, for it to be labelled
 
@@ -106,15 +107,17 @@ def _draw_tube(
     tube: Tube, number: int, look: Look, camera: Camera, buffers: tuple[Array, Array, Array]
 ) -> int:
     """Draw a tube as a shaded span on each image row. Returns its pixel count, hidden or not."""
-    pixels, depths = camera.project(tube.axis[::-1])
+    # It goes on below the ground, which then cuts it off along the near side of its foot.
+    axis = np.vstack([tube.axis[::-1], tube.axis[0] - (0, 0, BURIED)])
+    pixels, depths = camera.project(axis)
     ahead = depths > NEAREST
     if ahead.sum() < 2:
         return 0
     (u, v), z, radii, heights = (
         pixels[ahead].T,
         depths[ahead],
-        tube.radii[::-1][ahead],
-        tube.axis[::-1, 2][ahead],
+        np.append(tube.radii[::-1], tube.radii[0])[ahead],
+        axis[ahead, 2],
     )
     v = np.maximum.accumulate(v + 1e-6 * np.arange(len(v)))
     slant = np.minimum(np.hypot(1, np.gradient(u) / np.maximum(np.gradient(v), 1e-6)), 2)

@@ -9,11 +9,12 @@ from vine_seg_ros.simulation.vineyard import Vineyard
 FIELD_OF_VIEW = np.radians(69)  # across, as a RealSense D435's colour camera
 
 
-def robot_camera(shape: Shape, travelled: float) -> Camera:
-    """A robot's side camera, which looks a little ahead at row 0 on its left."""
+def robot_camera(shape: Shape, travelled: float, distance: float = 1.3) -> Camera:
+    """A robot's side camera, which looks a little ahead at row 0, `distance` to its left."""
     focal = shape[1] / 2 / np.tan(FIELD_OF_VIEW / 2)
-    position = np.array([travelled, -1.3, 0.6])
-    return Camera(shape, focal, position, looking(np.radians(65), np.radians(6)))
+    position = np.array([travelled, -distance, 0.6])
+    pitch = np.radians(6) * 1.3 / distance  # at the same part of a trunk, near or far
+    return Camera(shape, focal, position, looking(np.radians(65), pitch))
 
 
 def random_camera(rng: np.random.Generator, vineyard: Vineyard, shape: Shape) -> Camera:

@@ -6,12 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array
+from vine_seg_ros.core.vines import DIAMETER_HEIGHT
 from vine_seg_ros.simulation.look import colour, make_look
 
 CORNERS = 10  # every flat shape has this many, so that a frame's shapes project as one array
 LEAF = np.array([1, 0.65, 0.95, 0.65, 0.8, 0.25, 0.8, 0.65, 0.95, 0.65])  # radius at each corner
 KNOTS = 24  # points along a tube
-DIAMETER_HEIGHT = 0.3  # metres above the ground at which a trunk's diameter is stated
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,7 @@ class FastDepthwise(TorchFunctionMode):
                 and (padding, stride, dilation, weight.shape) == plain
                 and groups == x.shape[1]
             ):
-                return _Depthwise.apply(x, weight.to(x.dtype), step)  # type: ignore[no-untyped-call]
+                return _Depthwise.apply(x, weight.to(x.dtype), step)
         return func(*args, **kwargs or {})
 
 

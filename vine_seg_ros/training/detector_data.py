@@ -7,7 +7,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from vine_seg_ros.core.arrays import Array, Image
+from vine_seg_ros.core.arrays import Array, Image, Shape
 from vine_seg_ros.core.boxes import areas, clip_boxes
 from vine_seg_ros.core.crops import GREY, sampling_grid
 from vine_seg_ros.core.letterbox import Letterbox
@@ -18,7 +18,9 @@ from vine_seg_ros.training.data import pixels_of
 from vine_seg_ros.training.posts import draw_post
 
 INPUT_SIZE = 640  # the longer side of a frame at inference
-CANVAS = 384  # the network is convolutional, so it can learn on less than a frame
+# Heights and widths. The network is convolutional, so it can learn on less than a frame; but it
+# finds no trunk taller than those that it has seen whole.
+CANVASES = ((384, 384), (512, 288))
 CALM_FROM = 0.88  # of the schedule; after it, whole images and milder changes
 LEAST_KEPT = 0.25  # of a box's area, for it to stay labelled when cut
 CALM_ZOOM = (-0.25, 0.2)
@@ -42,7 +44,7 @@ VARIETIES = {
 
 
 class DetectorBatches:
-    """Makes images (n, 384, 384, 3) and rows of x1, y1, x2, y2, class, padded with class -1."""
+    """Makes images, and rows of x1, y1, x2, y2, class, padded with class -1."""
 
     def __init__(
         self, sources: Sequence[LabelSet], classes: Sequence[str], augment: str = "strong"
@@ -54,7 +56,8 @@ class DetectorBatches:
         self._posts = self._variety.pasted * ([name.casefold() for name in classes] == ["trunk"])
 
     def __call__(self, rng: np.random.Generator, size: int, progress: float) -> tuple[Array, Array]:
-        samples = [self._sample(rng, calm=progress >= CALM_FROM) for _ in range(size)]
+        shape = CANVASES[rng.integers(len(CANVASES))]
+        samples = [self._sample(rng, shape, calm=progress >= CALM_FROM) for _ in range(size)]
         targets = np.full((size, max(1, *(len(rows) for _, rows in samples)), 5), -1, np.float32)
         for padded, (_, rows) in zip(targets, samples, strict=True):
             padded[: len(rows)] = rows
@@ -71,12 +74,13 @@ class DetectorBatches:
         rows = np.column_stack([labelled.boxes * width / labelled.shape[1], classes])
         return cv2.resize(pixels_of(labelled), (width, height)), rows
 
-    def _sample(self, rng: np.random.Generator, calm: bool) -> tuple[Image, Array]:
-        cells = [(0, 0, CANVAS, CANVAS)]
+    def _sample(self, rng: np.random.Generator, shape: Shape, calm: bool) -> tuple[Image, Array]:
+        height, width = shape
+        cells = [(0, 0, width, height)]
         if not calm and rng.random() < 0.6:
-            x, y = rng.integers(CANVAS // 4, CANVAS * 3 // 4, 2).tolist()
-            cells = [(0, 0, x, y), (x, 0, CANVAS, y), (0, y, x, CANVAS), (x, y, CANVAS, CANVAS)]
-        canvas, found = np.empty((CANVAS, CANVAS, 3), np.uint8), []
+            y, x = (int(rng.integers(side // 4, side * 3 // 4)) for side in shape)
+            cells = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
+        canvas, found = np.empty((*shape, 3), np.uint8), []
         for x1, y1, x2, y2 in cells:
             zoom = np.exp(rng.uniform(*(CALM_ZOOM if calm else self._variety.zoom)))
             canvas[y1:y2, x1:x2], rows = self._window(rng, np.array([x2 - x1, y2 - y1]), zoom)

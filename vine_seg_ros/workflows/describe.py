@@ -9,6 +9,7 @@ import numpy as np
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.frames import Frame
+from vine_seg_ros.core.pixels import metres
 from vine_seg_ros.gaze.reading import gaze_file
 from vine_seg_ros.gaze.scene import looks, scene_video
 from vine_seg_ros.gaze.settings import FixationSettings
@@ -115,7 +116,7 @@ def _topics(bag: Bag) -> list[Facts]:
 def _picture(message: Any, kind: str) -> str:
     if message is None:
         return "only damaged messages"
-    pixels = depth_of(message) if kind == "depth" else image_of(message)
+    pixels = metres(depth_of(message)) if kind == "depth" else image_of(message)
     text = f"{kind}, {pixels.shape[1]}x{pixels.shape[0]}, {encoding_of(message)}"
     if kind == "depth":
         known = pixels[np.isfinite(pixels)]

@@ -1,131 +1,176 @@
 """`vine-seg segment`: recordings in, COCO masks out."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections import Counter
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from vine_seg_ros.core.cpu import default_threads
-from vine_seg_ros.core.drawing import draw_instances
-from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.core.folders import replacing_folder
-from vine_seg_ros.core.frames import Frame
-from vine_seg_ros.core.instances import Instances
-from vine_seg_ros.labels.coco import write_coco
-from vine_seg_ros.labels.model import LabelledImage, LabelSet, finder, objects_of
+from vine_seg_ros.core.errors import VineSegError, needs_extra
+from vine_seg_ros.labels.coco import check_maker, write_coco
+from vine_seg_ros.labels.model import LabelSet
 from vine_seg_ros.perception.pipeline import Pipeline
-from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
-from vine_seg_ros.recordings.recording import Recording, frames_of, total_frames
-from vine_seg_ros.recordings.video import write_video
-from vine_seg_ros.workflows.overlap import ahead, shared_out
+from vine_seg_ros.recordings.inputs import open_recording
+from vine_seg_ros.recordings.recording import total_frames
+from vine_seg_ros.workflows.extras import Extras, Write
+from vine_seg_ros.workflows.given_boxes import with_boxes
+from vine_seg_ros.workflows.inference import (
+    Recipe,
+    Task,
+    inferred,
+    items_of,
+    pipelines_for,
+    result_row,
+    unused,
+)
+from vine_seg_ros.workflows.journal import Journal, key_of, open_journal
+from vine_seg_ros.workflows.mapping import Mapped, Mapper
+from vine_seg_ros.workflows.overlap import ahead
 from vine_seg_ros.workflows.progress import Progress, silent
 
 log = logging.getLogger(__name__)
-FRAMES_WORTH_MORE_LOADS = 200
-VIDEO_WIDTH = 1280
+MAKER = "vine-seg segment"
+NO_EXTRAS = Extras()
 
 
 @dataclass(frozen=True)
 class Summary:
-    """How much a run found."""
+    """How much a run found, and why some inputs failed."""
 
     frames: int
     objects: int
-
-
-def pipelines_for(
-    recordings: Sequence[Recording], model: ModelSettings, detection: DetectionSettings
-) -> list[Pipeline]:
-    """Threads that each take a frame of their own get more done than threads that share one."""
-    frames = total_frames(recordings)
-    if frames is not None and frames < FRAMES_WORTH_MORE_LOADS:
-        return [Pipeline(model, detection)]
-    single = replace(model, threads=1)
-    first = Pipeline(single, detection)
-    count = 1 if first.segmenter.network.on_gpu else model.threads or default_threads()
-    return [first, *(Pipeline(single, detection) for _ in range(count - 1))]
+    failures: list[str]
+    mapped: Mapped | None
 
 
 def segment(
-    pipelines: Sequence[Pipeline],
-    recordings: Sequence[Recording],
+    inputs: Sequence[Path],
     out: Path,
-    *,
+    recipe: Recipe,
     boxes: LabelSet | None = None,
-    video: bool = False,
-    bag: bool = False,
+    extras: Extras = NO_EXTRAS,
+    cluster: str | None = None,
     progress: Progress = silent,
 ) -> Summary:
-    """Write `out/instances.json`, and if asked `overlay.mp4` and `bag`. `boxes` replace detection.
+    """Write `out/instances.json` and the extras. `boxes` replace detection.
 
-    Decoding, each pipeline and writing have a thread of their own, a few frames apart.
+    Without either, it goes on from where an earlier run stopped. It raises if no input works.
     """
+    afresh = bool(extras) or boxes is not None
+    if cluster and afresh:
+        raise VineSegError("--cluster does not go with --video, --bag, --map or --boxes")
+    if extras.map and len(inputs) > 1:
+        raise VineSegError("--map takes one bag, since each has an odometry frame of its own")
+    check_maker(out / "instances.json", MAKER)
+    tasks = [_opened(Task(path, number), recipe, extras) for number, path in enumerate(inputs, 1)]
+    recordings = [each.recording for each in tasks if each.recording]
+    if not recordings:
+        raise _all_failed(tasks)
     total = total_frames(recordings)
+    pipelines = pipelines_for(recipe, 0 if cluster else total)
     classes = pipelines[0].detector.classes if boxes is None else tuple(boxes.categories.values())
-    names = dict(enumerate(dict.fromkeys(classes), 1))
-    ids = {name: number for number, name in names.items()}
-    with ExitStack() as stack:
-        labels = stack.enter_context(write_coco(out / "instances.json", names, "vine-seg segment"))
-        if bag:
-            from vine_seg_ros.recordings.result_bag import write_results  # slow to import
+    names, mapper = dict(enumerate(dict.fromkeys(classes), 1)), Mapper(recordings[0].rate)
 
-            staged = stack.enter_context(replacing_folder(out / "bag"))
-            record = stack.enter_context(write_results(staged, recordings[0].rate))
-        append = stack.enter_context(write_video(out / "overlay.mp4", recordings[0].rate))
-        frames = stack.enter_context(closing(ahead(_all_frames(recordings))))
-        work = ((frame, None) for frame in frames) if boxes is None else _with_boxes(frames, boxes)
-        jobs = (partial(_infer, frame, given) for frame, given in work)
-        for frame, found in stack.enter_context(closing(shared_out(jobs, pipelines))):
-            objects = objects_of(found, ids)
-            labels.add(LabelledImage(frame.name, found.shape, objects, stamp_ns=frame.stamp_ns))
-            if bag:
-                record(frame, found)
-            if video:
-                append(draw_instances(frame.image, found, VIDEO_WIDTH))
-            progress(labels.image_count, total, f"{labels.object_count} trunks")
-    return Summary(labels.image_count, labels.object_count)
-
-
-def _infer(frame: Frame, given: Instances | None, pipeline: Pipeline) -> tuple[Frame, Instances]:
-    return frame, pipeline(frame.image) if given is None else pipeline.segment(frame.image, given)
+    with open_journal(out) as journal:
+        done = _resume(
+            journal, tasks, (recipe, pipelines[0].model_hash, names, boxes is None), afresh
+        )
+        with extras.writing(out, mapper) as write:
+            if cluster:
+                counts = _on_cluster(cluster, tasks, recipe, pipelines[0], names, journal)
+            else:
+                counts = _here(tasks, pipelines, boxes, names, journal, write)
+            with closing(counts):
+                for count in counts:
+                    progress(done := done + count, total, "")
+            if not done:
+                raise _all_failed(tasks)
+            frames, objects = _gather(out, tasks, names, journal)
+        if len(tasks) == 1 and not tasks[0].failure:
+            journal.keep_only([])  # with several, the next run may add some
+    failures = [each.failure for each in tasks if each.failure]
+    return Summary(frames, objects, failures, mapper.write(out) if extras.map else None)
 
 
-def _all_frames(recordings: Sequence[Recording]) -> Iterator[Frame]:
-    """A name that an earlier input has used gets its input's number in front."""
+def _opened(task: Task, recipe: Recipe, extras: Extras) -> Task:
+    try:
+        task.recording = extras.source(open_recording(task.path, recipe.topic))
+    except (VineSegError, OSError) as error:
+        task.fail(error)
+    return task
+
+
+def _all_failed(tasks: Sequence[Task]) -> VineSegError:
+    return VineSegError("\n".join(each.failure for each in tasks))
+
+
+def _resume(journal: Journal, tasks: Sequence[Task], recipe: object, afresh: bool) -> int:
+    """Tell each task where to start. Returns the number of frames that are done."""
+    mentions = Counter[str]()  # of one recording, each gets its own results
+    for task in tasks:
+        mentions[key := key_of(task.path, recipe)] += 1
+        task.key = f"{key}-{mentions[key]}"
+    journal.keep_only([] if afresh else [each.key for each in tasks])
+    for task in tasks:
+        task.start = journal.next_index(task.key)
+    if done := journal.count():
+        log.info("Resuming after %d frames", done)
+    return done
+
+
+def _here(
+    tasks: Sequence[Task],
+    pipelines: Sequence[Pipeline],
+    boxes: LabelSet | None,
+    names: dict[int, str],
+    journal: Journal,
+    write: Write,
+) -> Generator[int, None, None]:
+    """Decoding, each pipeline and writing have a thread of their own, a few frames apart."""
+    with (
+        closing(ahead(items_of(tasks))) as items,
+        closing(
+            inferred(items if boxes is None else with_boxes(items, boxes), pipelines)
+        ) as results,
+    ):
+        for item in results:
+            if item.frame and item.found is not None:
+                journal.add(item.task.key, result_row(item.frame, item.found, names))
+                write(item.frame, item.found)
+                yield 1
+            elif not item.task.failure:
+                journal.finish(item.task.key)
+
+
+def _on_cluster(
+    address: str,
+    tasks: Sequence[Task],
+    recipe: Recipe,
+    pipeline: Pipeline,
+    names: dict[int, str],
+    journal: Journal,
+) -> Generator[int, None, None]:
+    with needs_extra("cluster"):
+        from vine_seg_ros.workflows.cluster import on_cluster
+
+    left = [each for each in tasks if each.recording and each.start is not None]
+    for task, rows in on_cluster(address, left, recipe, pipeline.model_hash, names):
+        for row in rows:
+            journal.add(task.key, row)
+        if not task.failure:
+            journal.finish(task.key)
+        journal.commit()
+        yield len(rows)
+
+
+def _gather(
+    out: Path, tasks: Sequence[Task], names: dict[int, str], journal: Journal
+) -> tuple[int, int]:
     used: set[str] = set()
-    for number, recording in enumerate(recordings, 1):
-        for frame in frames_of(recording):
-            name = frame.name
-            while name in used:
-                name = f"{number}/{name}"
-            if len(recordings) > 1:
-                used.add(name)
-            yield replace(frame, name=name)
-
-
-def _with_boxes(frames: Iterator[Frame], labels: LabelSet) -> Iterator[tuple[Frame, Instances]]:
-    find = finder(labels.images)
-    matched: set[str] = set()
-    unmatched = 0
-    for frame in frames:
-        if (labelled := find(frame.name)) is None:
-            unmatched += 1
-            continue
-        if labelled.shape != frame.image.shape[:2]:
-            raise VineSegError(f"the boxes of {frame.name} are for an image of another size")
-        if labelled.name in matched:
-            raise VineSegError(
-                f"{frame.name} is the second frame that fits {labelled.name} in --boxes"
-            )
-        matched.add(labelled.name)
-        scores = np.array([each.score for each in labelled.objects], np.float32)
-        classes = [labels.categories[each.category] for each in labelled.objects]
-        yield frame, Instances.of_boxes(labelled.shape, labelled.boxes, scores, classes)
-    if not matched:
-        raise VineSegError("no frame has the name of an image in --boxes")
-    if unmatched:
-        log.warning("%d frames are not in --boxes and were left out", unmatched)
+    with write_coco(out / "instances.json", names, MAKER) as labels:
+        for task in tasks:
+            for image in journal.images(task.key):
+                name = unused(image.name, task.number, used) if len(tasks) > 1 else image.name
+                labels.add(replace(image, name=name))
+    return labels.image_count, labels.object_count

@@ -1,0 +1,51 @@
+"""Rendered frames with their true masks, and the messages that a robot would send with them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vine_seg_ros.core.poses import pose_at
+from vine_seg_ros.core.transforms import Transforms
+from vine_seg_ros.messages.settings import GroundSettings
+from vine_seg_ros.messages.surroundings import Surroundings, add_transforms
+from vine_seg_ros.recordings.bag_writer import BAG_MESSAGES
+from vine_seg_ros.simulation.drive import mount_of
+from vine_seg_ros.simulation.renderer import render
+from vine_seg_ros.simulation.viewpoints import robot_camera
+from vine_seg_ros.simulation.vineyard import Vineyard
+
+OPTICAL, SHAPE = "optical", (360, 480)
+VINEYARD = Vineyard(7)  # thick trunks, and no weeds
+
+
+class Shot:
+    def __init__(self, travelled=0.0, distance=1.3, make=BAG_MESSAGES, stamp=None):
+        self.camera = robot_camera(SHAPE, travelled, distance)
+        self.view, self.make = render(VINEYARD, self.camera), make
+        self.stamp = stamp or 10**10 + round(travelled * 2e9)
+        self.header = make.header(self.stamp, OPTICAL)
+        self.info = make.camera_info(self.header, self.camera)
+        self.millimetres = np.where(self.view.depth < 20, self.view.depth * 1000, 0).astype("<u2")
+        self.depth = make.image(self.header, self.millimetres, "16UC1")
+        self.mount = make.transform(make.header(0, "base_link"), OPTICAL, mount_of(self.camera))
+        self.odometry = make.transform(
+            make.header(self.stamp, "odom"), "base_link", pose_at(self.camera.position * (1, 1, 0))
+        )
+
+    def surroundings(self, image_topic="/image"):
+        transforms = Transforms()
+        add_transforms(transforms, self.mount, static=True)
+        add_transforms(transforms, self.odometry, static=False)
+        around = Surroundings(transforms, image_topic, "/camera_info", "/depth")
+        around.info = self.info
+        around.depths.append(self.depth)
+        return around
+
+    def outlook(self, depth=True, shape=SHAPE, target="odom", **settings):
+        around, shot = self.surroundings(), (OPTICAL, self.stamp, shape)
+        outlook = around.outlook(*shot, GroundSettings(**settings), target)
+        return replace(outlook, depth=around.depth(*shot) if depth else None)
+
+    def error(self, base):
+        """The distance to the nearest true base."""
+        return min(np.linalg.norm(tube.axis[0] - base) for tube in self.view.tubes)

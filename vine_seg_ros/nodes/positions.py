@@ -1,0 +1,142 @@
+"""One camera's 3D outputs. They have a thread of their own, so that only they wait."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from posixpath import dirname
+from typing import Any, TypeVar
+
+import numpy as np
+from rclpy.node import Node
+from rclpy.qos import qos_profile_sensor_data
+
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.outlook import Outlook
+from vine_seg_ros.core.transforms import NotYetError, Transforms
+from vine_seg_ros.messages.reading import CAMERA_INFO, stamp_of
+from vine_seg_ros.messages.results import Result
+from vine_seg_ros.messages.spatial import Placed
+from vine_seg_ros.messages.surroundings import Surroundings
+from vine_seg_ros.nodes.image_input import ImageInput
+from vine_seg_ros.nodes.outputs import Outputs
+from vine_seg_ros.nodes.ros import MESSAGES, class_of
+from vine_seg_ros.nodes.settings import PlaceSettings
+from vine_seg_ros.nodes.worker import Worker
+from vine_seg_ros.perception.surface import surface_of
+from vine_seg_ros.perception.survey import Survey
+
+T = TypeVar("T")
+POLL = 0.002  # seconds
+
+
+class Positions:
+    """Listens to `camera_info` and `depth`, and publishes what they add to a result."""
+
+    def __init__(
+        self,
+        node: Node,
+        prefix: str,
+        outputs: Outputs,
+        transforms: Transforms,
+        settings: PlaceSettings,
+    ) -> None:
+        self.settings, self._node, self._outputs = settings, node, outputs
+        self.source = "unknown"  # of the newest positions
+        self._lacking: list[str] = []
+        image, info = (node.resolve_topic_name(prefix + each) for each in ("image", "camera_info"))
+        self._depth_named = _remapped(node, f"{prefix}depth")
+        self._named = self._depth_named or _remapped(node, f"{prefix}camera_info")
+        if not _remapped(node, f"{prefix}camera_info"):  # image_transport's rule
+            info = dirname(image.removesuffix("/compressed")).rstrip("/") + "/camera_info"
+        depth = node.resolve_topic_name(f"{prefix}depth")
+        self._around = Surroundings(transforms, image, info, depth)
+        self._depth = ImageInput(node, f"{prefix}depth", False, self._on_depth)
+        self._info = node.create_subscription(
+            class_of(CAMERA_INFO), info, self._on_info, qos_profile_sensor_data
+        )
+        self._worker = Worker("locator")
+
+    @property
+    def missing(self) -> list[str]:
+        """What the newest frame lacked, if there is any sign that positions are wanted."""
+        wanted = self._named or self._around.depths or self._outputs.positions_wanted
+        return self._lacking if wanted else []
+
+    def watch(self) -> None:
+        """Follow changes of the depth camera's QoS."""
+        self._depth.refresh(False)
+
+    def foreseen(self, message: Any, shape: tuple[int, int]) -> Outlook | None:
+        """A guess at an image's outlook, for tracking, from what has arrived so far."""
+        with suppress(VineSegError):
+            shot = message.header.frame_id, stamp_of(message), shape
+            return self._around.outlook(
+                *shot, self.settings, self.settings.odom_frame, predict=True
+            )
+        return None
+
+    def offer(self, result: Result, survey: Survey) -> None:
+        """Never waits."""
+        if self._around.info is None and not self._outputs.positions_wanted:
+            self._lacking = self._gather(result)[1]  # not worth waking a thread
+        else:
+            self._worker.offer("", partial(self._place, result, survey))
+
+    def close(self) -> None:
+        """Stop listening and end the thread."""
+        self._depth.close()
+        self._node.destroy_subscription(self._info)
+        self._worker.close()
+
+    def _on_info(self, message: Any) -> None:
+        self._around.info = message
+
+    def _on_depth(self, message: Any) -> None:
+        self._around.depths.append(message)
+
+    def _place(self, result: Result, survey: Survey) -> None:
+        frame, found = self.settings.target_frame, result.found
+        outlook, self._lacking = self._gather(result)
+        placed = Placed(MESSAGES.header(stamp_of(result), frame), found)
+        self.source = "unknown"
+        if outlook and outlook.target_frame == frame:
+            self.source = "ground plane" if outlook.depth is None else "depth"
+            trunks = survey.update(found, outlook)
+            target = next((each for each in trunks if each.index == result.target), None)
+            placed = replace(placed, trunks=trunks, robot=outlook.target, target=target)
+
+        def points() -> Any:
+            known = outlook and placed.target
+            bark = surface_of(known, found, outlook) if known and outlook else np.zeros((0, 3))
+            return placed.cloud(MESSAGES, bark)
+
+        self._outputs.offer(placed.makers(MESSAGES) | {"target/points": points})
+
+    def _gather(self, result: Result) -> tuple[Outlook | None, list[str]]:
+        settings, around = self.settings, self._around
+        shot = result.header.frame_id, stamp_of(result), result.found.shape
+        deadline, lacking = time.monotonic() + settings.max_wait, list[str]()
+
+        def awaited(get: Callable[[], T]) -> T | None:
+            while True:
+                try:
+                    return get()
+                except VineSegError as error:
+                    if not isinstance(error, NotYetError) or time.monotonic() > deadline:
+                        lacking.append(str(error))
+                        return None
+                time.sleep(POLL)
+
+        outlook = awaited(lambda: around.outlook(*shot, settings, settings.target_frame))
+        if not outlook:
+            deadline = 0.0
+        if self._depth_named or around.depths:
+            depth = awaited(lambda: around.depth(*shot))
+            outlook = outlook and replace(outlook, depth=depth)
+        return outlook, lacking
+
+
+def _remapped(node: Node, topic: str) -> bool:
+    return bool(node.resolve_topic_name(topic) != node.resolve_topic_name(topic, only_expand=True))

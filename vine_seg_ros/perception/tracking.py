@@ -1,0 +1,43 @@
+"""One id for each vine that a camera sees."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from vine_seg_ros.core.frames import NANOSECONDS
+from vine_seg_ros.core.instances import Instances
+from vine_seg_ros.core.outlook import Outlook
+from vine_seg_ros.perception.following import Follower
+from vine_seg_ros.perception.survey import Sighted, Survey
+
+UNSTAMPED = 1 / 30  # seconds between frames that have the same stamp
+
+
+class Tracker:
+    """`identify` needs no depth, and so never waits; `survey.update` may follow a moment later.
+
+    Vines that the survey knows are expected where odometry puts them; the others, where their
+    motion in the image does.
+    """
+
+    def __init__(self, on_leaving: Callable[[Sighted], None] = lambda _: None) -> None:
+        self._on_leaving = on_leaving
+        self.survey, self._follower = Survey(on_leaving), Follower()
+        self._last: tuple[int, tuple[int, int]] | None = None
+
+    def knows(self, number: int) -> bool:
+        """Whether this id can still appear."""
+        return number in self._follower or number in self.survey.vines
+
+    def identify(self, found: Instances, stamp_ns: int, outlook: Outlook | None) -> Instances:
+        """The instances with their ids, which begin at 1 again when time jumps back."""
+        before, shape = self._last or (stamp_ns, found.shape)
+        self._last = stamp_ns, found.shape
+        if stamp_ns < before:
+            self.survey.leave()
+            self.survey, self._follower = Survey(self._on_leaving), Follower()
+        elif shape != found.shape:
+            self._follower.forget()
+        self._follower.rename(self.survey.aliases)
+        seconds = max(stamp_ns - before, 0) / NANOSECONDS or UNSTAMPED
+        expected = self.survey.expect(outlook) if outlook else {}
+        return replace(found, ids=tuple(self._follower.update(found.boxes, seconds, expected)))

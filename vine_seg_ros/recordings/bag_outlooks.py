@@ -1,0 +1,121 @@
+"""A bag's frames with their calibration, depth and TF."""
+
+import logging
+from collections import Counter, deque
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from posixpath import commonprefix, dirname
+from typing import Any
+
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.frames import NANOSECONDS, Frame
+from vine_seg_ros.core.transforms import Transforms
+from vine_seg_ros.messages.reading import CAMERA_INFO, TF
+from vine_seg_ros.messages.surroundings import Surroundings, add_transforms
+from vine_seg_ros.recordings.bag import Stored
+from vine_seg_ros.recordings.bag_camera import BagCamera, image_topics
+from vine_seg_ros.recordings.settings import MapSettings
+
+log = logging.getLogger(__name__)
+PATIENCE_NS = NANOSECONDS // 4  # of the bag's time, that a frame waits for its depth and TF
+MOST_WAITING = 15
+SUSPICIOUS = 100  # frames that lack the same thing; a long bag should not end before we say so
+
+
+class PlacedCamera:
+    """A `Recording` whose frames have an outlook, in the odometry frame, wherever it is known."""
+
+    def __init__(self, camera: BagCamera, settings: MapSettings) -> None:
+        self.path, self.count, self.rate = camera.path, camera.count, camera.rate
+        self._camera, self._settings, bag = camera, settings, camera.bag
+        self._tf = [topic for topic, kind in bag.types.items() if kind == TF]
+        infos = [topic for topic, kind in bag.types.items() if kind == CAMERA_INFO]
+        if not (infos and self._tf):
+            raise VineSegError(
+                f"a map needs {'TF' if infos else 'CameraInfo'}; {self.path} has none"
+            )
+        self._info = self._closest(infos, settings.camera_info, "camera-info")
+        depths = [topic for topic, kind in image_topics(bag).items() if kind == "depth"]
+        optical = getattr(bag.first(camera.topic), "header", None)
+        aligned = [
+            t for t in depths if optical and bag.first(t).header.frame_id == optical.frame_id
+        ]
+        self._depth = ""
+        if settings.depth != "none" and (depths or settings.depth):
+            among = depths if settings.depth else aligned or depths
+            self._depth = self._closest(among, settings.depth, "depth")
+
+    def read(self, only: Container[int] | None = None) -> Iterator[Frame | VineSegError]:
+        transforms, camera, lacking = Transforms(), self._camera, Counter[str]()
+        around = Surroundings(transforms, camera.topic, self._info, self._depth)
+        around.info = camera.bag.first(self._info)  # some bags have just one, anywhere
+        placed, reasons = 0, dict[str, str]()
+        for index, stored in self._once_complete(around, transforms):
+            if only is None or index in only:
+                frame = camera.frame(index, stored)
+                if isinstance(frame, Frame):
+                    frame, missing = self._placed(frame, around)
+                    placed += frame.outlook is not None
+                    if missing:
+                        lacking[kind := missing.partition(" (")[0]] += 1
+                        reasons.setdefault(kind, missing)
+                        if lacking[kind] == SUSPICIOUS:
+                            log.warning("Frames keep lacking %s", missing)
+                yield frame
+        if lacking and not placed:
+            raise VineSegError(f"a map of {self.path} needs {reasons[lacking.most_common()[0][0]]}")
+        for kind, count in lacking.items():
+            log.warning("%d frames lack %s", count, reasons[kind])
+
+    def _once_complete(
+        self, around: Surroundings, transforms: Transforms
+    ) -> Iterator[tuple[int, Stored]]:
+        """Each image, when what was recorded just after it has been taken in too."""
+        bag, images = self._camera.bag, self._camera.topic
+        waiting, count = deque[tuple[int, Stored]](), 0
+        for stored in bag.messages({images, self._info, self._depth, *self._tf} - {""}):
+            while waiting and (
+                stored.time_ns - waiting[0][1].time_ns > PATIENCE_NS or len(waiting) > MOST_WAITING
+            ):
+                yield waiting.popleft()
+            if stored.topic == images:
+                waiting.append((count, stored))
+                count += 1
+                continue
+            with suppress(VineSegError):  # the frames that needed it will say so
+                self._take_in(stored.topic, stored.parse(), around, transforms)
+        yield from waiting
+
+    def _take_in(self, topic: str, message: Any, around: Surroundings, into: Transforms) -> None:
+        if topic == self._info:
+            around.info = message
+        elif topic == self._depth:
+            around.depths.append(message)
+        else:
+            add_transforms(into, message, topic.endswith("tf_static"))
+
+    def _placed(self, frame: Frame, around: Surroundings) -> tuple[Frame, str]:
+        shot = frame.frame_id, frame.stamp_ns or 0, frame.image.shape[:2]
+        try:
+            outlook = around.outlook(*shot, self._settings, self._settings.odom_frame)
+            frame = replace(frame, outlook=outlook)
+            if self._depth:
+                frame = replace(frame, outlook=replace(outlook, depth=around.depth(*shot)))
+        except VineSegError as error:
+            return frame, str(error)
+        return frame, ""
+
+    def _closest(self, topics: list[str], wanted: str, flag: str) -> str:
+        """The topic that is named, or else the one whose name shares most with the images'."""
+        images = self._camera.topic.removesuffix("/compressed")
+        shared = {t: len(dirname(commonprefix([t, images]))) for t in topics}
+        best = [t for t in topics if shared[t] == max(shared.values())]
+        if wanted:
+            best = [each for each in topics if each.strip("/") == wanted.strip("/")]
+        best = [t for t in best if t.removesuffix("/compressedDepth") not in {*best} - {t}]
+        if len(best) != 1:
+            raise VineSegError(
+                f"{self.path}: choose --{flag} from: {', '.join(topics) or 'nothing'}"
+            )
+        return best[0]

@@ -1,0 +1,64 @@
+"""Shares recordings out among the workers of a Dask cluster, a whole one to each."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from distributed import Client, as_completed
+
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.perception.pipeline import Pipeline
+from vine_seg_ros.recordings.inputs import open_recording
+from vine_seg_ros.workflows.inference import Recipe, Task, inferred, items_of, result_row
+from vine_seg_ros.workflows.journal import Row
+
+SECONDS_TO_CONNECT = 10
+_loaded = threading.local()  # a pipeline serves one thread
+
+
+def on_cluster(
+    address: str, tasks: Sequence[Task], recipe: Recipe, model_hash: str, names: dict[int, str]
+) -> Iterator[tuple[Task, list[Row]]]:
+    """Each task with its rows, as it ends. Dask gives a dead worker's tasks to the others."""
+    files = {name: getattr(recipe.model, name) for name in ("model", "detector")}
+    absolute = {
+        name: str(Path(path).expanduser().absolute()) for name, path in files.items() if path
+    }
+    recipe = replace(recipe, model=replace(recipe.model, threads=1, **absolute))
+    try:
+        client = Client(address, timeout=SECONDS_TO_CONNECT)
+    except (OSError, ValueError) as error:
+        raise VineSegError(f"no Dask scheduler answers at {address}: {error}") from error
+    with client:
+        shared = recipe, model_hash, names
+        running = {
+            client.submit(_work, each.path.absolute(), each.start, *shared, pure=False): each
+            for each in tasks
+        }
+        for future in as_completed(list(running)):
+            task, rows = running.pop(future), []
+            try:
+                rows, task.failure = future.result()
+            except Exception as error:  # also that it has killed every worker that tried it
+                task.fail(error)
+            future.release()
+            yield task, rows
+
+
+def _work(
+    path: Path, start: int, recipe: Recipe, model_hash: str, names: dict[int, str]
+) -> tuple[list[Row], str]:
+    if getattr(_loaded, "of", None) != (recipe, model_hash):
+        _loaded.pipeline = Pipeline(recipe.model, recipe.detection)
+        if _loaded.pipeline.model_hash != model_hash:
+            _loaded.of = None
+            raise VineSegError("a worker has another model; install the same version on all")
+        _loaded.of = recipe, model_hash
+    task = Task(path, start=start, recording=open_recording(path, recipe.topic))
+    rows = [
+        result_row(each.frame, each.found, names)
+        for each in inferred(items_of([task]), [_loaded.pipeline])
+        if each.frame and each.found is not None
+    ]
+    return rows, task.failure

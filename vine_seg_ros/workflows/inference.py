@@ -1,0 +1,107 @@
+"""Runs the model over recordings, in this process or on a cluster's worker alike."""
+
+import sys
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from vine_seg_ros.core.cpu import default_threads
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.frames import Frame
+from vine_seg_ros.core.instances import Instances
+from vine_seg_ros.labels.model import LabelledImage, objects_of
+from vine_seg_ros.perception.pipeline import Pipeline
+from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
+from vine_seg_ros.recordings.recording import Recording, frames_of
+from vine_seg_ros.workflows.journal import Row, row_of
+from vine_seg_ros.workflows.overlap import shared_out
+
+FRAMES_WORTH_MORE_LOADS = 200
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a recording's result."""
+
+    model: ModelSettings
+    detection: DetectionSettings
+    topic: str | None = None
+
+
+@dataclass(eq=False)
+class Task:
+    """One INPUT, and how far it has got."""
+
+    path: Path
+    number: int = 1  # among the inputs
+    key: str = ""
+    start: int | None = 0  # the index of its next frame; None if it is finished
+    recording: Recording | None = None
+    failure: str = ""
+
+    def fail(self, error: Exception) -> None:
+        """Note the reason, with the input's name in it."""
+        reason = str(error) or type(error).__name__
+        self.failure = reason if str(self.path) in reason else f"{self.path}: {reason}"
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """A frame on its way. After a task's last frame comes one item without."""
+
+    task: Task
+    frame: Frame | None = None
+    found: Instances | None = None
+
+
+def unused(name: str, number: int, used: set[str]) -> str:
+    """A name that an earlier input has used gets its own input's number in front."""
+    while name in used:
+        name = f"{number}/{name}"
+    used.add(name)
+    return name
+
+
+def items_of(tasks: Iterable[Task]) -> Iterator[Item]:
+    """The frames that are left. A recording that breaks is noted, and the next one follows."""
+    for task in tasks:
+        if task.recording and task.start is not None:
+            rest = range(task.start, sys.maxsize) if task.start else None
+            try:
+                yield from (Item(task, frame) for frame in frames_of(task.recording, rest))
+            except (VineSegError, OSError) as error:
+                task.fail(error)
+            yield Item(task)
+
+
+def pipelines_for(recipe: Recipe, frames: int | None) -> list[Pipeline]:
+    """Threads that each take a frame of their own get more done than threads that share one."""
+    if frames is not None and frames < FRAMES_WORTH_MORE_LOADS:
+        return [Pipeline(recipe.model, recipe.detection)]
+    single = replace(recipe.model, threads=1)
+    first = Pipeline(single, recipe.detection)
+    count = 1 if first.segmenter.network.on_gpu else recipe.model.threads or default_threads()
+    return [first, *(Pipeline(single, recipe.detection) for _ in range(count - 1))]
+
+
+def inferred(items: Iterable[Item], pipelines: Sequence[Pipeline]) -> Generator[Item, None, None]:
+    """The items in order, segmented. One that has boxes keeps them."""
+    with closing(shared_out((partial(_infer, each) for each in items), pipelines)) as results:
+        yield from results
+
+
+def _infer(item: Item, pipeline: Pipeline) -> Item:
+    if not item.frame:
+        return item
+    boxes = pipeline.detect(item.frame.image) if item.found is None else item.found
+    return replace(item, found=pipeline.segment(item.frame.image, boxes))
+
+
+def result_row(frame: Frame, found: Instances, names: dict[int, str]) -> Row:
+    """For the journal."""
+    objects = objects_of(found, {name: number for number, name in names.items()})
+    return row_of(
+        frame.index, LabelledImage(frame.name, found.shape, objects, stamp_ns=frame.stamp_ns)
+    )
