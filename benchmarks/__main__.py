@@ -22,6 +22,10 @@ MODULES = {
     "adapt": "adapt",
     "downstream": "downstream",
     "gaze": "gaze",
+    "rows": "rows",
+    "tracking": "rows",
+    "soak": "soak",
+    "features": "features",
     "yielding": "yielding",
 }
 

@@ -1,12 +1,12 @@
 """How long the page makes a person wait, in headless Chromium on the same two cores."""
 
 import shutil
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from support.page import Person, chromium, serving
 
 from benchmarks.dropclick import SETS, clicks_on, taught_project
 from benchmarks.measures import DATA, print_table, seconds
@@ -19,9 +19,6 @@ from vine_seg_ros.dropclick.weights import local_weights
 from vine_seg_ros.labels.formats import read_labels
 from vine_seg_ros.labels.pictures import frame_of
 from vine_seg_ros.labels.store.project import Project
-
-sys.path.append(str(Path(__file__).parents[1] / "test"))
-from support.page import Person, chromium, serving
 
 FRAMES, ROUNDS, PAUSE = 6, 7, 0.3
 # From the button's release until the canvas has been drawn with the answer.

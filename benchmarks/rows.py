@@ -1,22 +1,40 @@
-"""Scores the tracker on a rendered drive, frame by frame."""
+"""Positions, diameters, ids and maps on rendered rows, and what they cost."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
+import psutil
 
+from benchmarks.measures import print_table
+from vine_seg_ros import Pipeline
 from vine_seg_ros.core.lenses import Lens
 from vine_seg_ros.core.outlook import Outlook
-from vine_seg_ros.core.poses import moved
+from vine_seg_ros.core.poses import moved, pose_at
+from vine_seg_ros.perception.rows import Passed, beside_the_path
 from vine_seg_ros.perception.tracking import Tracker
-from vine_seg_ros.simulation.drive import mount_of
+from vine_seg_ros.simulation.drive import drive, mount_of
+from vine_seg_ros.simulation.viewpoints import robot_camera
+from vine_seg_ros.simulation.vineyard import Vineyard
 
 INSIDE_95 = 7.815  # squared deviations, in three dimensions
-FRAME_NS = 10**9 // 15
+FRAME_NS, STEP = 10**9 // 15, 1 / 15  # metres a frame
+SEEDS = range(101, 109)
+# Metres from the row, and vines to pass.
+DRIVES = ((1.3, 50), (1.3, 50), (1.3, 50), (1.7, 10), (1.0, 10), (0.7, 10), (0.5, 10), (0.35, 10))
+
+
+def _outlook(camera, moment, with_depth):
+    centre = np.array(camera.shape[::-1]) / 2
+    lens = Lens(camera.shape, np.full(2, camera.focal), centre, np.zeros(0))
+    depth = moment.millimetres if with_depth else None
+    return Outlook(lens, mount_of(camera), moment.odometry, moment.odometry, depth=depth)
 
 
 def owners(found, view):
-    """For each instance, the true tube that at least half of its mask lies on or beside."""
+    """For each instance, the true tube that covers most of its mask, and at least a quarter."""
     truth, result = view.trunks.label_image(), []
     for (x1, y1, x2, y2), patch in zip(found.bounds.tolist(), found.patches, strict=True):
         votes = np.bincount(truth[y1:y2, x1:x2][patch], minlength=len(view.tubes) + 2)[1:]
@@ -31,17 +49,14 @@ class Score:
     errors: list = field(default_factory=list)  # distance, base, diameter, inside its region
     ids: dict = field(default_factory=lambda: defaultdict(list))  # by true vine of the near row
     bases: dict = field(default_factory=dict)  # of those, when they were closest
+    views: Counter = field(default_factory=Counter)
     left: list = field(default_factory=list)  # the vines that the survey ended with
 
     def __post_init__(self):
         self.tracker, self.frames = Tracker(self.left.append), 0
 
     def add(self, camera, moment, found, with_depth):
-        lens = Lens(
-            camera.shape, np.full(2, camera.focal), np.array(camera.shape[::-1]) / 2, np.zeros(0)
-        )
-        depth = moment.millimetres if with_depth else None
-        outlook = Outlook(lens, mount_of(camera), moment.odometry, moment.odometry, depth=depth)
+        outlook = _outlook(camera, moment, with_depth)
         self.frames += 1
         found = self.tracker.identify(found, self.frames * FRAME_NS, outlook)
         trunks = {each.index: each for each in self.tracker.survey.update(found, outlook)}
@@ -55,6 +70,7 @@ class Score:
             if abs(tube.axis[0, 1]) < 1:
                 key = tube.axis[0, 0]
                 self.bases[key] = min(self.bases.get(key, (np.inf,)), (distance, base.tolist()))
+                self.views[key] += 1
                 self.ids[key] += [pairs[tube].id] if pairs.get(tube) else []
             if trunk := pairs.get(tube):
                 error = trunk.base - base
@@ -63,6 +79,10 @@ class Score:
                 self.errors.append((distance, np.linalg.norm(error), relative, inside))
             else:
                 self.errors.append((distance, np.nan, np.nan, np.nan))
+
+    def mapped(self):
+        self.tracker.survey.leave()
+        return beside_the_path(list(filter(None, map(Passed.of, self.left))))
 
     @property
     def id_changes(self):
@@ -83,3 +103,112 @@ def figures(errors, nearest, farthest):
         f"{np.nanmedian(placed[:, 2]):.0%}",
         f"{placed[:, 3].mean():.1%}",
     ]
+
+
+def _driven(pipeline, seed, distance, vines):
+    """With depth and without, on the same frames, until that many vines have been passed."""
+    vineyard, camera = Vineyard(seed), robot_camera((480, 640), 0, distance)
+    scores = {True: Score(), False: Score()}
+    for moment in drive(vineyard, camera, STEP, noisy=True):
+        found = pipeline(moment.view.image)
+        for with_depth, score in scores.items():
+            score.add(camera, moment, found, with_depth)
+        # The last vine gets half a metre to be seen in.
+        if len(score.bases) >= vines and score.views[sorted(score.bases)[vines - 1]] > 0.5 / STEP:
+            break
+    return scores
+
+
+def _cost(pipeline):
+    """Of tracking and locating, beside the pipeline; and along 5,000 vines, on a repeated frame."""
+    rows = []
+    for title, shape in (("640×480", (480, 640)), ("1280×720", (720, 1280))):
+        camera, tracker, times = robot_camera(shape, 0), Tracker(), []
+        moments = list(islice(drive(Vineyard(SEEDS[0]), camera, 1 / 30, noisy=True), 90))
+        for number, moment in enumerate(moments):
+            started = time.perf_counter()
+            found = pipeline(moment.view.image)
+            found.label_image()
+            middle = time.perf_counter()
+            outlook = _outlook(camera, moment, True)
+            tracker.survey.update(tracker.identify(found, number * FRAME_NS, outlook), outlook)
+            times.append((middle - started, time.perf_counter() - middle, len(found)))
+        inference, placing, trunks = np.median(times, axis=0)
+        rows.append(
+            [
+                title,
+                int(trunks),
+                inference * 1000,
+                f"{placing * 1000:.2f}",
+                f"{placing / inference:.0%}",
+            ]
+        )
+    print_table(
+        "Median ms a frame.",
+        ["frame", "trunks", "pipeline", "tracking and locating", "share"],
+        rows,
+    )
+
+    tracker, rows, process = Tracker(), [], psutil.Process()
+    for stretch in range(1, 6):
+        started, frames = time.perf_counter(), 0
+        while max(tracker.survey.vines, default=0) < 1000 * stretch or frames < 1:
+            frames, number = frames + 1, number + 1
+            odometry = pose_at(np.array([number // 4 * 7.0, 0, 0]))
+            moved_on = replace(outlook, odometry=odometry, target=odometry)
+            tracker.survey.update(tracker.identify(found, number * 10**9, moved_on), moved_on)
+        rows.append(
+            [
+                1000 * stretch,
+                f"{(time.perf_counter() - started) / frames * 1000:.2f}",
+                process.memory_info().rss / 1e6,
+            ]
+        )
+    print_table("Along a row.", ["vines passed", "ms a frame", "MB resident"], rows)
+
+
+def rows():
+    """Seeds that were neither trained nor tuned on, through the shipped models."""
+    pipeline, errors, counts = Pipeline.load(), {True: [], False: []}, []
+    for seed, (distance, vines) in zip(SEEDS, DRIVES, strict=True):
+        scores = _driven(pipeline, seed, distance, vines)
+        counts.append([seed, f"{distance:g}", len(scores[True].bases)])
+        for with_depth, score in scores.items():
+            errors[with_depth] += score.errors
+            counts[-1] += [len(score.mapped()), score.id_changes]
+    print_table(
+        "Each trunk in each frame.",
+        [
+            "range, m",
+            "depth",
+            "trunks in view",
+            "located",
+            "base error, cm",
+            "diameter error",
+            "inside the 95% region",
+        ],
+        [
+            [
+                f"{near:g} to {far:g}",
+                "yes" if with_depth else "no",
+                *figures(errors[with_depth], near, far),
+            ]
+            for near, far in ((0.3, 3), (0.3, 0.8))
+            for with_depth in errors
+        ],
+    )
+    header = [
+        "seed",
+        "m from the row",
+        "vines",
+        "counted",
+        "id changes",
+        "counted without depth",
+        "id changes",
+    ]
+    print_table("Each drive.", header, counts)
+
+
+def tracking():
+    """What positions and ids cost."""
+    _cost(Pipeline.load())

@@ -11,9 +11,9 @@ from support.projects import SHAPE, block
 
 from vine_seg_ros.core.patches import aligned, holds
 from vine_seg_ros.core.prompts import NEGATIVE, POSITIVE, click_point, jittered
+from vine_seg_ros.dropclick.claims import Claim, granted
 from vine_seg_ros.dropclick.corrections import corrected
 from vine_seg_ros.dropclick.losses import kept_clicks, match
-from vine_seg_ros.dropclick.ownership import Claim, settle
 from vine_seg_ros.labels import rle
 from vine_seg_ros.metrics.clicks import click_order, clicks_given, outcome
 
@@ -57,7 +57,7 @@ def test_ownership_is_the_argmax_over_the_whole_frame(claims):
     stack = np.zeros((len(claims) + 1, 12, 12))
     for layer, (lead, left, top) in zip(stack[1:], claims, strict=True):
         layer[top : top + lead.shape[0], left : left + lead.shape[1]] = lead
-    for number, patch in enumerate(settle([Claim(*each) for each in claims], len(claims)), 1):
+    for number, patch in enumerate(granted([Claim(*each) for each in claims], len(claims)), 1):
         assert (rle.decode(rle.encode_patch(*patch, (12, 12))) == (stack.argmax(0) == number)).all()
 
 

@@ -80,7 +80,7 @@ def test_a_missed_target_is_empty_then_returns_and_a_lost_one_stays_lost():
     scene.show((100, 400))
     scene.attention.select(110, 200)
     assert (scene.show(), scene.attention.target_state) == (None, "missed")
-    assert scene.show((102, 400)) == 102
+    assert [scene.show((102, 400)) for _ in range(4)] == [102] * 4
     for _ in range(20):
         scene.show()
     assert scene.show((102, 400)) == 102  # hidden for two thirds of a second

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from vine_seg_ros import Pipeline, VineSegError
 from vine_seg_ros.core.boxes import box_iou
 from vine_seg_ros.core.images import find_files, read_image
-from vine_seg_ros.perception.segmenter import segment_boxes, settle
+from vine_seg_ros.core.ownership import settle
+from vine_seg_ros.perception.segmenter import segment_boxes
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 
 

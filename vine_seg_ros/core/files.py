@@ -1,10 +1,17 @@
-"""Reading a file within a limit, and writing one so that it is either whole or absent."""
+"""Reading a file within limits, and writing one so that it is either whole or absent."""
 
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import yaml
+
+from vine_seg_ros.core.errors import blaming
+
+MOST_YAML_BYTES = 2**24
 
 
 def read_limited(path: Path, most_bytes: int) -> bytes:
@@ -12,6 +19,22 @@ def read_limited(path: Path, most_bytes: int) -> bytes:
     if path.stat().st_size > most_bytes:
         raise ValueError(f"it is larger than the limit of {most_bytes >> 20} MiB")
     return path.read_bytes()
+
+
+def read_yaml(path: Path) -> Any:
+    """The file's content. Whatever is wrong with it, the error names the file."""
+    with blaming(f"{path} cannot be read"):
+        try:
+            return yaml.safe_load(read_limited(path, MOST_YAML_BYTES))
+        except yaml.YAMLError as error:
+            raise ValueError(" ".join(str(error).split())) from error
+
+
+def scalar_text(value: object) -> str:
+    """A YAML value as text. Through aliases, a list of a few bytes can spell out gigabytes."""
+    if isinstance(value, (list, dict)):
+        raise ValueError("a list or mapping stands where a name should")
+    return str(value)
 
 
 @contextmanager

@@ -25,9 +25,9 @@ def prompt_point(prompt: Prompt | Array) -> Array:
     return middle
 
 
-def click_point(mask: Mask) -> Array:
+def click_point(mask: Mask, x: int = 0, y: int = 0) -> Array:
     """Where DropClick's paper clicks: the centre of mass or, if that is off the object, what
-    erosion leaves last."""
+    erosion leaves last. `x` and `y` are the mask's corner in the frame."""
     left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
     patch = mask[top : top + height, left : left + width]
     rows, columns = patch.nonzero()
@@ -37,7 +37,7 @@ def click_point(mask: Mask) -> Array:
         rows, columns = (depth == depth.max()).nonzero()
         nearest = np.hypot(rows - row, columns - column).argmin()
         row, column = rows[nearest], columns[nearest]
-    return np.array([left + column + 0.5, top + row + 0.5])
+    return np.array([x + left + column + 0.5, y + top + row + 0.5])
 
 
 def jittered(rng: np.random.Generator, point: Array, box: Array) -> Array:

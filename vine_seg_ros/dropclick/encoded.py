@@ -13,8 +13,8 @@ from vine_seg_ros.core.arrays import Array, Image
 from vine_seg_ros.core.crops import sampling_grid
 from vine_seg_ros.core.patches import Patch
 from vine_seg_ros.core.prompts import POSITIVE, Prompt
+from vine_seg_ros.dropclick.claims import Claim
 from vine_seg_ros.dropclick.model import Model
-from vine_seg_ros.dropclick.ownership import Claim
 from vine_seg_ros.dropclick.pixels import Colours, cell_centres, encoder_scale, rescaled
 from vine_seg_ros.networks.dropclick import BACKGROUND_RANGE, HEAT_STRIDE, peaks, sample
 from vine_seg_ros.networks.sam import STRIDE

@@ -147,5 +147,5 @@ def _prompt_for(labelled: LabelledObject) -> Prompt:
     mask, left, top = patch_of(labelled)
     if not mask.any():
         return box_prompt(labelled.box)
-    x, y = click_point(mask).tolist()
-    return ((left + x, top + y, POSITIVE),)
+    x, y = click_point(mask, left, top).tolist()
+    return ((x, y, POSITIVE),)

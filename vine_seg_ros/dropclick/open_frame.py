@@ -11,9 +11,9 @@ from vine_seg_ros.core.arrays import Array, Image
 from vine_seg_ros.core.instances import Instances
 from vine_seg_ros.core.patches import Patch, disc
 from vine_seg_ros.core.prompts import Prompt, box_prompt, click_point, prompt_point
+from vine_seg_ros.dropclick.claims import Claim, granted
 from vine_seg_ros.dropclick.encoded import Encoded, Query
 from vine_seg_ros.dropclick.model import Model
-from vine_seg_ros.dropclick.ownership import Claim, settle
 from vine_seg_ros.networks.dropclick import Queries
 
 SAME_CLICKED = 0.85  # the IoU from which two clicks are on one object
@@ -61,7 +61,7 @@ class OpenFrame:
 
     def mask(self, prompt: Prompt) -> Patch:
         """One prompt's mask, as if there were no other object."""
-        return settle([self.encoded.claim(*self.encoded.decode([prompt]))], 1)[0]
+        return granted([self.encoded.claim(*self.encoded.decode([prompt]))], 1)[0]
 
     def answer(
         self,
@@ -80,13 +80,13 @@ class OpenFrame:
             chosen, certainty = self._proposals(clicked, threshold, fixed, rejected)
         scored = [(each, 1.0) for each in clicked] + chosen
         claims = [self.encoded.claim(each) for each, _ in scored] + list(map(Claim.certain, fixed))
-        patches = settle(claims, len(scored))
+        patches = granted(claims, len(scored))
         # A click is a person's word that something is there, so it gets at least a dot to work on.
         if lost := [index for index in range(len(clicked)) if not patches[index][0].any()]:
             for index in lost:
                 dot = disc(prompt_point(prompts[index]), self.encoded.cell, self.encoded.shape)
                 claims[index] = Claim.certain(dot)
-            patches = settle(claims, len(scored))
+            patches = granted(claims, len(scored))
         found = [
             Found(patch, score, query.name, query.prompt)
             for patch, (query, score) in zip(patches, scored, strict=True)
@@ -111,7 +111,7 @@ class OpenFrame:
         cells = [each.cells for each in candidates + clicked] + [*map(self.encoded.cells_of, fixed)]
         if self._detected is None:
             points = [prompt_point(each.prompt) for each in candidates + clicked]
-            points += [click_point(mask) + corner for mask, *corner in fixed]
+            points += [click_point(*each) for each in fixed]
             scores = self._scores(candidates, cells, np.array(points))
         else:
             scores, threshold = self._detected.scores, 0.0

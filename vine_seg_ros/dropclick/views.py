@@ -12,8 +12,8 @@ from vine_seg_ros.core.prompts import click_point
 from vine_seg_ros.dropclick.pixels import Colours, cell_centres, encoder_scale, rescaled
 from vine_seg_ros.labels import rle
 from vine_seg_ros.labels.model import LabelledImage
+from vine_seg_ros.labels.pictures import frame_of
 from vine_seg_ros.networks.sam import MULTIPLE, STRIDE
-from vine_seg_ros.training.data import pixels_of
 
 UNKNOWN, BACKGROUND = -2, -1  # owners that are not objects
 VIEW = 0.75  # of the resolution
@@ -94,7 +94,7 @@ class Views:
         for number, each in enumerate(masked):
             assert each.mask is not None
             owners[rle.decode(each.mask)] = number
-        image = rescaled(pixels_of(frame), scale * fineness)
+        image = rescaled(frame_of(frame).image, scale * fineness)
         return _Source(
             image,
             cv2.resize(owners, image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT),

@@ -61,7 +61,7 @@ def without_repeats(
     """The indices of one point for each object: the one nearest to the middle of its own mask."""
     masks = [mask_of(each) for each in points]
     off_centre = {
-        index: np.hypot(*(click_point(mask) + corner - point)) / np.sqrt(mask.sum())
+        index: np.hypot(*(click_point(mask, *corner) - point)) / np.sqrt(mask.sum())
         for index, (point, (mask, *corner)) in enumerate(zip(points, masks, strict=True))
         if mask.any()
     }

@@ -3,9 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-import yaml
-
 from vine_seg_ros.core.errors import VineSegError, blaming
+from vine_seg_ros.core.files import read_yaml, scalar_text
 from vine_seg_ros.core.images import find_files
 from vine_seg_ros.labels.coco import read_coco
 from vine_seg_ros.labels.crops import are_crops, read_crops
@@ -29,7 +28,7 @@ def read_labels(path: Path, like: LabelSet | None = None, proposed: bool = False
         raise VineSegError(f"{path} does not exist")
     folder = path if path.is_dir() else path.parent
     if is_project(path):
-        with Project.open(folder) as project:
+        with Project.open(path) as project:
             return labels_of(project, proposed)
     labels = _read_folder(path, like) if path.is_dir() else _read_file(path, like)
     return _renumbered(labels, folder / CLASS_IDS) if (folder / CLASS_IDS).is_file() else labels
@@ -81,15 +80,10 @@ def _read_folder(folder: Path, like: LabelSet | None) -> LabelSet:
 
 def _renumbered(labels: LabelSet, listing: Path) -> LabelSet:
     """Give the classes the ids that they had in the project."""
-    try:
-        with blaming(listing):
-            names = {
-                int(key): str(name) for key, name in yaml.safe_load(listing.read_bytes()).items()
-            }
-    except yaml.YAMLError as error:
-        raise VineSegError(f"{listing} cannot be read: {' '.join(str(error).split())}") from error
-    categories = Categories(names)
-    ids = {old: categories.number(name) for old, name in labels.categories.items()}
+    content = read_yaml(listing)
+    with blaming(listing):
+        categories = Categories({int(key): scalar_text(name) for key, name in content.items()})
+        ids = {old: categories.number(name) for old, name in labels.categories.items()}
     images = (
         replace(image, objects=tuple(replace(o, category=ids[o.category]) for o in image.objects))
         for image in labels.images

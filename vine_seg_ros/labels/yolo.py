@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from vine_seg_ros.core.arrays import Shape
-from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.errors import VineSegError, blaming
+from vine_seg_ros.core.files import read_yaml, scalar_text
 from vine_seg_ros.core.images import find_files, image_shape
 from vine_seg_ros.labels import rle
 from vine_seg_ros.labels.model import LabelledImage, LabelledObject, LabelSet, finder
@@ -96,14 +96,17 @@ def _without_pictures(folder: Path, texts: list[Path], like: LabelSet) -> Iterat
 def _data_set(folder: Path) -> dict[str, Any]:
     """The folder's data set YAML, whatever its name; empty if there is none."""
     for path in sorted(folder.glob("*.y*ml")):
-        try:
-            content = yaml.safe_load(path.read_bytes())
+        content = read_yaml(path)
+        with blaming(f"{path} cannot be read"):
             if isinstance(content, dict) and "names" in content:
                 names = content["names"]
                 pairs = names.items() if isinstance(names, dict) else enumerate(names)
-                return {**content, "names": {int(number): str(name) for number, name in pairs}}
-        except (yaml.YAMLError, TypeError, ValueError) as error:
-            raise VineSegError(f"{path} cannot be read: {' '.join(str(error).split())}") from error
+                splits = {
+                    split: [scalar_text(e) for e in (entry if isinstance(entry, list) else [entry])]
+                    for split in ("train", "val", "test")
+                    if (entry := content.get(split))
+                }
+                return {**splits, "names": {int(key): scalar_text(name) for key, name in pairs}}
     return {}
 
 
@@ -124,9 +127,10 @@ def _held_out(root: Path) -> dict[Path, str]:
     content, held = _data_set(root), {}
     for split in ("val", "test"):
         if content.get(split) and content[split] != content.get("train"):
-            for entry in np.ravel(content[split]).tolist():
-                place = root / str(entry).removeprefix("../")  # as Roboflow writes it
-                listed = _text(place).splitlines() if place.is_file() else [str(place)]
+            for entry in content[split]:
+                place = root / entry.removeprefix("../")  # as Roboflow writes it
+                with blaming(f"{root}, the YAML's {split}"):
+                    listed = _text(place).splitlines() if place.is_file() else [str(place)]
                 held.update({root / line.strip(): split for line in listed if line.strip()})
     return held
 

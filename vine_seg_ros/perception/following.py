@@ -13,7 +13,8 @@ LEAST_OVERLAP_AFTER_A_PAUSE = 0.8  # the robot may have moved on by a whole vine
 PAUSE = 0.5  # seconds between frames
 SLIMMEST = 0.25  # of its height, a box's width is widened to: thin ones overlap too seldom
 CLEAR_LEAD = 1.5
-PATIENCE, LEAST_MISSES = 1.0, 5  # a trunk is lost after both as many seconds and as many frames
+MOST_MISSES = 5  # frames in a row, for a box that was only glimpsed
+ESTABLISHED, PATIENCE = 5, 1.0  # after as many sightings, it may also hide for as many seconds
 
 
 @dataclass(eq=False)
@@ -76,8 +77,8 @@ class Follower:
                 motions.append(before.motion)
         for number, each in list(known.items()):
             each.misses = 0 if number in given else each.misses + 1
-            overdue = each.misses > LEAST_MISSES and self._time - each.time > PATIENCE
-            if overdue or (each.misses and seconds > PAUSE):
+            hiding = each.sightings >= ESTABLISHED and self._time - each.time <= PATIENCE
+            if each.misses > (0 if seconds > PAUSE else MOST_MISSES) and not hiding:
                 del known[number]
         for number, box in zip(given, boxes, strict=True):
             if number not in known:  # it probably moves as the others do

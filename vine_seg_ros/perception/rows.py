@@ -7,7 +7,7 @@ import numpy as np
 
 from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.core.vines import Vine
-from vine_seg_ros.perception.survey import ESTABLISHED, SAME_PLACE, Sighted
+from vine_seg_ros.perception.sighted import ESTABLISHED, SAME_PLACE, Sighted
 
 FARTHEST = 4.0  # metres from which a vine must have been seen
 NEIGHBOURS = 20  # to either side in the order of passing, which give a row's direction and spacing

@@ -7,7 +7,8 @@ from vine_seg_ros.core.frames import NANOSECONDS
 from vine_seg_ros.core.instances import Instances
 from vine_seg_ros.core.outlook import Outlook
 from vine_seg_ros.perception.following import Follower
-from vine_seg_ros.perception.survey import Sighted, Survey
+from vine_seg_ros.perception.sighted import Sighted
+from vine_seg_ros.perception.survey import Survey
 
 UNSTAMPED = 1 / 30  # seconds between frames that have the same stamp
 

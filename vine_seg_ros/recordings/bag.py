@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
 from rosbags.serde import SerdeError
 
 from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.files import read_yaml
 from vine_seg_ros.core.frames import NANOSECONDS
 from vine_seg_ros.recordings.bag_files import bag_files
 from vine_seg_ros.recordings.storage.part import Part
@@ -107,9 +107,9 @@ class Bag:
 
     def _compared_with_metadata(self) -> list[str]:
         try:
-            content = yaml.safe_load((self.path / "metadata.yaml").read_bytes())
+            content = read_yaml(self.path / "metadata.yaml")
             declared = int(content["rosbag2_bagfile_information"]["message_count"])
-        except (OSError, yaml.YAMLError, KeyError, TypeError, ValueError):
+        except (VineSegError, KeyError, TypeError, ValueError, OverflowError):
             return []
         if (lost := declared - self.counts.total()) <= 0:
             return []

@@ -10,7 +10,7 @@ from vine_seg_ros.core.arrays import Array, Image
 from vine_seg_ros.core.boxes import areas, intersections
 from vine_seg_ros.labels import rle
 from vine_seg_ros.labels.model import LabelSet
-from vine_seg_ros.training.data import pixels_of
+from vine_seg_ros.labels.pictures import frame_of
 
 MOST = 300  # from each source
 LONGEST = 256  # pixels that are kept of one
@@ -61,7 +61,7 @@ def _cut(source: LabelSet, classes: Sequence[str], input_size: int) -> list[_Cut
     cuttings = []
     for labelled in source.images[:: len(source.images) // MOST + 1]:
         masked = [o for o in labelled.objects if o.mask and rle.area(o.mask) >= LEAST_PIXELS]
-        image = pixels_of(labelled) if masked else np.empty(0)
+        image = frame_of(labelled).image if masked else np.empty(0)
         for each in masked:
             mask, left, top = rle.decode_patch(each.mask or {})
             cut = image[top : top + mask.shape[0], left : left + mask.shape[1]]

@@ -1,14 +1,12 @@
-"""Which labelled images train, which are held out, and their pixels."""
+"""Which labelled images train and which are held out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
-from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.labels.model import HELD_OUT, LabelledImage, LabelSet
-from vine_seg_ros.labels.pictures import frame_of
 
 
 @dataclass(frozen=True)
@@ -58,8 +56,3 @@ def split(sources: Sequence[LabelSet], hold_out: Sequence[str]) -> Split:
 def distinct(sources: Sequence[LabelSet]) -> tuple[LabelSet, ...]:
     """Without the repeats that weight a source in training."""
     return tuple(each for index, each in enumerate(sources) if each not in sources[:index])
-
-
-def pixels_of(labelled: LabelledImage) -> Image:
-    """The image that the labels were made on."""
-    return frame_of(labelled).image

@@ -12,9 +12,9 @@ from vine_seg_ros.core.boxes import areas, clip_boxes
 from vine_seg_ros.core.crops import GREY, sampling_grid
 from vine_seg_ros.core.letterbox import Letterbox
 from vine_seg_ros.labels.model import LabelSet
+from vine_seg_ros.labels.pictures import frame_of
 from vine_seg_ros.training.augment import relight
 from vine_seg_ros.training.cuttings import Cuttings
-from vine_seg_ros.training.data import pixels_of
 from vine_seg_ros.training.posts import draw_post
 
 INPUT_SIZE = 640  # the longer side of a frame at inference
@@ -72,7 +72,7 @@ class DetectorBatches:
             self._classes.index(labels.categories[each.category]) for each in labelled.objects
         ]
         rows = np.column_stack([labelled.boxes * width / labelled.shape[1], classes])
-        return cv2.resize(pixels_of(labelled), (width, height)), rows
+        return cv2.resize(frame_of(labelled).image, (width, height)), rows
 
     def _sample(self, rng: np.random.Generator, shape: Shape, calm: bool) -> tuple[Image, Array]:
         height, width = shape

@@ -11,8 +11,8 @@ from vine_seg_ros.core.crops import CROP_SIZE, square_crop, square_of
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.labels import rle
 from vine_seg_ros.labels.model import LabelSet
+from vine_seg_ros.labels.pictures import frame_of
 from vine_seg_ros.training.augment import relight
-from vine_seg_ros.training.data import pixels_of
 
 MARGIN = 0.25  # of the square's side, kept around it for the augmentation to move in
 
@@ -33,7 +33,7 @@ class Example:
 def examples_of(labels: LabelSet) -> Iterator[Example]:
     """Every object that has a mask, cut out and shrunk to at most twice the crop's resolution."""
     for labelled in labels.images:
-        image = pixels_of(labelled)
+        image = frame_of(labelled).image
         for each, box in zip(labelled.objects, labelled.boxes, strict=True):
             left, top, side = square_of(box)
             if each.mask is None or each.crowd:

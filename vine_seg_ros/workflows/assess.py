@@ -10,9 +10,9 @@ from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.crops import CROP_SIZE
 from vine_seg_ros.core.drawing import contact_sheet, draw_instances
 from vine_seg_ros.labels.model import LabelledImage, LabelledObject, LabelSet
+from vine_seg_ros.labels.pictures import frame_of
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
-from vine_seg_ros.training.data import pixels_of
 from vine_seg_ros.training.segmenter_data import examples_of
 from vine_seg_ros.workflows.evaluate import evaluate
 
@@ -51,7 +51,7 @@ def assess_detector(pipeline: Pipeline, sources: Sequence[LabelSet]) -> Assessme
     every = max(sum(len(source.images) for source in sources) // 20, 1)
     for source in sources:
         for labelled in source.images:
-            image = pixels_of(labelled)
+            image = frame_of(labelled).image
             found = pipeline.detect(image)
             if len(true) % every == 0:
                 sure = found.take(

@@ -30,7 +30,7 @@ Facts = dict[str, Any]
 def describe(path: Path, topic: str | None, quick: bool, progress: Progress = silent) -> Facts:
     """Plain values, for JSON. `frames` counts those that decode or, if `quick`, those declared."""
     if is_project(path):
-        with Project.open(path if path.is_dir() else path.parent) as project:
+        with Project.open(path) as project:
             counts, classes = project.counts(), list(project.classes().values())
             frames = sum(counts[state] for state in ("waiting", "proposed", "reviewed"))
             taught = project.labeller.exists()

@@ -26,7 +26,7 @@ def offset_of(labeller: Labeller, looks: Mapping[Entry, Array]) -> Array:
     for entry in list(looks)[:: len(looks) // (OFFSET_FRAMES + 1) + 1]:
         with labeller.opened(entry) as frame:
             patches = [each.patch for each in frame.answer([], POSSIBLE).proposed]
-        middles = np.reshape([click_point(mask) + corner for mask, *corner in patches], (-1, 2))
+        middles = np.reshape([click_point(*each) for each in patches], (-1, 2))
         pairs.append((looks[entry] / entry.shape[1], middles / entry.shape[1]))
     return constant_offset(pairs)
 

@@ -42,7 +42,7 @@ def import_labels(
     """Merge into the project in `folder`. Label files are read whole before anything changes."""
     result = Imported()
     if is_project(source):
-        with Project.open(source if source.is_dir() else source.parent) as other:
+        with Project.open(source) as other:
             total = sum(1 for _ in other.entries())
             with Project.open(folder, create=True) as project:
                 incoming = _from_project(project, other, result.remarks)

@@ -11,7 +11,7 @@ from vine_seg_ros.core.instances import Instances
 from vine_seg_ros.core.poses import moved
 from vine_seg_ros.core.vines import Trunk, write_vines
 from vine_seg_ros.perception.rows import Passed, beside_the_path, gaps_between
-from vine_seg_ros.perception.survey import Sighted
+from vine_seg_ros.perception.sighted import Sighted
 from vine_seg_ros.perception.tracking import Tracker
 from vine_seg_ros.workflows.plan import write_plan
 

@@ -12,6 +12,7 @@ from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.boxes import pixel_bounds
 from vine_seg_ros.core.crops import uncrop
 from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.ownership import settle
 from vine_seg_ros.dropclick.settings import WeightSettings
 from vine_seg_ros.dropclick.weights import fetch_weights
 from vine_seg_ros.labels.filter import LEAST_PIXELS, MOST_CONTOURS, Tally
@@ -21,7 +22,6 @@ from vine_seg_ros.labels.pictures import frame_of
 from vine_seg_ros.labels.store.history import Labels
 from vine_seg_ros.labels.store.project import Project
 from vine_seg_ros.perception.pipeline import Pipeline
-from vine_seg_ros.perception.segmenter import settle
 from vine_seg_ros.perception.settings import ModelSettings
 from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import frames_of

@@ -76,8 +76,9 @@ class Project:
 
     @classmethod
     def open(cls, folder: Path, create: bool = False) -> "Project":
-        """The project in a folder. With `create`, a folder without one gets an empty one."""
+        """The project in a folder, or of its database. `create` makes one where there is none."""
         folder = folder.expanduser()
+        folder = folder.parent if folder.name == DATABASE and folder.is_file() else folder
         if create:
             with blaming(folder):
                 folder.mkdir(parents=True, exist_ok=True)
