@@ -77,9 +77,18 @@ def test_tensorrt_without_a_gpu_is_an_error(fake_gpu):
         segmenter(fake_gpu)
 
 
-@pytest.mark.parametrize(("fault", "graphs"), [("", 4), ("uncapturable", 0)])
-def test_buffers_are_allocated_once_and_batches_share_graphs(fake_gpu, fault, graphs):
-    fake_gpu.set(FAKE_TRT_FAULT=fault)
+def test_an_output_whose_size_depends_on_the_data_is_refused(fake_gpu):
+    fake_gpu.set(FAKE_TRT_FAULT="unsized")
+    with pytest.raises(VineSegError, match="depends on the data"):
+        segmenter(fake_gpu, precision="fp32")
+
+
+@pytest.mark.parametrize(
+    ("version", "fault", "graphs"),
+    [("10.3.0", "", 4), ("10.3.0", "uncapturable", 0), ("8.6.2", "", 4)],
+)
+def test_buffers_are_allocated_once_and_batches_share_graphs(fake_gpu, version, fault, graphs):
+    fake_gpu.set(FAKE_TRT_VERSION=version, FAKE_TRT_FAULT=fault)
     network = segmenter(fake_gpu).network
     cuda = sys.modules["cuda.bindings.runtime"]
     allocated = set(cuda.memory)

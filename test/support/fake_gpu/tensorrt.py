@@ -2,12 +2,14 @@
 
 The environment steers it, so that child processes behave alike:
 FAKE_TRT_VERSION, FAKE_TRT_LOG (gets a line for each build), FAKE_TRT_SECONDS (that a build takes),
-and FAKE_TRT_FAULT (`nan` or `skew` in FP16 engines, `always` in all, `uncapturable`).
+and FAKE_TRT_FAULT (`nan` or `skew` in FP16 engines, `always` in all, `uncapturable`,
+and `unsized` for an output whose size depends on the data).
 """
 
 import json
 import os
 import time
+import weakref
 from enum import Enum
 from pathlib import Path
 from types import SimpleNamespace
@@ -87,6 +89,7 @@ class _Engine:
     def __init__(self, notes, onnx):
         self.notes, self.session = notes, onnxruntime.InferenceSession(onnx)
         self.input, self.output = self.session.get_inputs()[0], self.session.get_outputs()[0]
+        self.profile_holders = weakref.WeakSet()
 
     def get_tensor_name(self, index):
         return (self.input, self.output)[index].name
@@ -113,8 +116,16 @@ class _Context:
     def __init__(self, engine):
         self._engine, self._addresses, self._shapes = engine, {}, {}
         self._dtype = _TYPES[engine.input.type][1]
+        # Version 8 gives an engine's profile to one living context.
+        self._lacks_profile = (
+            _major == 8 and engine.notes["profile"] and any(engine.profile_holders)
+        )
+        if not self._lacks_profile:
+            engine.profile_holders.add(self)
 
     def set_input_shape(self, name, shape):
+        if self._lacks_profile:
+            return False
         least, _, most = self._engine.notes["profile"] or [_dims(self._engine.input)] * 3
         if not all(low <= side <= high for low, side, high in zip(least, shape, most, strict=True)):
             return False
@@ -123,6 +134,8 @@ class _Context:
         return True
 
     def get_tensor_shape(self, name):
+        if os.environ.get("FAKE_TRT_FAULT") == "unsized" and name == self._engine.output.name:
+            return (-1, *self._shapes[name][1:])
         return self._shapes[name]
 
     def set_tensor_address(self, name, address):

@@ -38,8 +38,7 @@ class Engine:
 
     on_gpu = True
 
-    def __init__(self, engine: Any) -> None:
-        self._engine = engine
+    def __init__(self, engine: Any, plan: bytes) -> None:
         names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
         inputs = [name for name in names if engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT]
         if len(inputs) != 1:
@@ -50,11 +49,21 @@ class Engine:
         self.input_dtype = self._dtypes[self._input]
 
         largest = self.input_shape
+        self._engine: Callable[[], Any] = lambda: engine
         if -1 in largest:
             largest = tuple(engine.get_tensor_profile_shape(self._input, 0)[2])
+            # Version 8 gives a profile to one context at a time, so each needs its own engine.
+            if trt.__version__.startswith("8."):
+                self._engine = lambda: _runtime()[0].deserialize_cuda_engine(plan)
         context = self._context(largest)
+        shapes = {name: tuple(context.get_tensor_shape(name)) for name in names}
+        for name, shape in shapes.items():
+            if -1 in shape:
+                raise VineSegError(
+                    f"the size of the output {name} depends on the data; export it at a fixed size"
+                )
         self._buffers = {
-            name: Buffer(math.prod(context.get_tensor_shape(name)) * np.dtype(dtype).itemsize)
+            name: Buffer(math.prod(shapes[name]) * np.dtype(dtype).itemsize)
             for name, dtype in self._dtypes.items()
         }
         self._stream = Stream()
@@ -69,7 +78,8 @@ class Engine:
         return result[: len(batch)].copy()
 
     def _context(self, shape: Dims) -> Any:
-        context = self._engine.create_execution_context()
+        engine = self._engine()  # a context keeps its engine alive
+        context = None if engine is None else engine.create_execution_context()
         if context is None:
             raise VineSegError(
                 "TensorRT cannot make an execution context; is the GPU's memory full?"
@@ -101,15 +111,19 @@ class Engine:
         return source, stream.record(enqueue), result
 
 
+def _load(plan: bytes) -> Engine | None:
+    engine = _runtime()[0].deserialize_cuda_engine(plan)
+    return None if engine is None else Engine(engine, plan)
+
+
 def open_network(graph: Graph, settings: RuntimeSettings) -> Engine:
     """Open a user's engine as it is, or an ONNX file through the cache."""
     platform = f"TensorRT {trt.__version__} on {gpu_name()}"
-    load = _runtime()[0].deserialize_cuda_engine
     if graph.path.suffix.lower() == ".onnx":
-        return Engine(cached_engine(graph, platform, settings.engine_cache, load))
+        return cached_engine(graph, platform, settings.engine_cache, _load)
     _, plan = split_engine(graph.path.read_bytes())
-    if not plan or (engine := load(plan)) is None:
+    if not plan or (engine := _load(plan)) is None:
         raise VineSegError(
             f"{graph.path} is not an engine for {platform}; give its ONNX file instead"
         )
-    return Engine(engine)
+    return engine
