@@ -53,7 +53,7 @@ setup(
             *TORCH,
             "matplotlib>=3.6",
             "onnx",
-            "onnxruntime>=1.20",
+            "onnxruntime>=1.21",
             "segmentation-models-pytorch>=0.5",
         ],
         "label": [OPENCV, *LABEL],

@@ -89,6 +89,14 @@ def test_a_failed_inference_is_an_error_and_never_an_empty_result(robot, view):
     assert len(detections) == 1
 
 
+def test_a_node_whose_inference_keeps_failing_exits_for_launch_to_restart_it(robot, view):
+    robot.start([HAMPERED, "0"])
+    camera, white = robot.camera(), frame(np.full_like(view.image, 255), 1)
+    until(lambda: camera.publish(white) or time.sleep(0.05) or robot.process.poll())
+    assert robot.process.returncode == 1
+    assert "times in a row: the GPU fell off the bus" in robot.log
+
+
 def test_cameras_share_one_model_and_a_dead_one_stalls_no_other(robot, view):
     robot.start(cameras=["left", "right"])
     left, right = (

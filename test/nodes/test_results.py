@@ -35,9 +35,10 @@ def boxes_of(message):
 
 def test_the_node_gives_the_pipelines_result_under_the_inputs_header(robot, pipeline, view):
     robot.start()
-    outputs = [robot.output(topic) for topic in TOPICS]
+    topics = TOPICS.keys() - {"trunks", "markers", "target/points"}  # those have another frame
+    outputs = [robot.output(topic) for topic in topics]
     sent = frame(view.image, 123_000_000_456, "rgb8", "cam_optical")
-    answers = dict(zip(TOPICS, exchange(robot.camera(), sent, *outputs), strict=True))
+    answers = dict(zip(topics, exchange(robot.camera(), sent, *outputs), strict=True))
     expected = pipeline(view.image)
 
     assert len(expected) >= 3

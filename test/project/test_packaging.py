@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from vine_seg_ros.core.images import write_image
 from vine_seg_ros.messages.results import TOPICS
 
 ROOT = Path(__file__).parents[2]
@@ -20,47 +21,70 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.mark.parametrize("tool", ["pip", "colcon"])
-def test_an_installation_is_whole(tmp_path, tool):
-    source, prefix = tmp_path / "src" / "vine_seg_ros", tmp_path / "install"
-    shutil.copytree(
-        ROOT,
-        source,
-        symlinks=True,
-        ignore=shutil.ignore_patterns(".*", "*.egg-info", "build", "install", "log", "out"),
-    )
-    if tool == "pip":
-        run(
-            sys.executable,
-            "-m",
-            "pip",
-            "install",
-            "--no-deps",
-            "--ignore-installed",
-            "--prefix",
-            prefix,
-            source,
-        )
+def install(way, source, prefix):
+    pip = [sys.executable, "-m", "pip"]
+    into = [*pip, "install", "--no-deps", "--ignore-installed", "--prefix", prefix]
+    if way == "wheel":
+        run(*pip, "wheel", "--no-deps", "--wheel-dir", prefix.parent, source)
+        run(*into, *prefix.parent.glob("*.whl"))
+    elif way == "git":
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+        for words in (["init"], ["add", "."], [*author, "commit", "--message", "all"]):
+            run("git", *words, cwd=source)
+        run(*into, f"git+{source.as_uri()}")
     else:
         pytest.importorskip("colcon_core")
-        run(sys.executable, "-m", "colcon", "build", "--merge-install", cwd=tmp_path)
-    shutil.rmtree(source)
+        flags = ["--merge-install", *way.split()[1:]]
+        run(sys.executable, "-m", "colcon", "build", *flags, cwd=prefix.parent)
 
-    site = next(prefix.glob("**/*-packages/vine_seg_ros")).parent
-    code = "import vine_seg_ros as v; print(v.Pipeline.load().segmenter.graph.path)"
-    environment = {
-        **os.environ,
-        "PYTHONPATH": os.pathsep.join([str(site), os.environ.get("PYTHONPATH", "")]),
-    }
-    assert run(sys.executable, "-c", code, cwd=tmp_path, env=environment).startswith(str(prefix))
-    assert "segment" in run(prefix / "bin" / "vine-seg", "--help", cwd=tmp_path, env=environment)
+
+@pytest.mark.parametrize("way", ["wheel", "git", "colcon", "colcon --symlink-install"])
+def test_an_installation_is_whole_and_segments(tmp_path, way, view):
+    source, prefix = tmp_path / "src" / "vine_seg_ros", tmp_path / "install"
+    left_out = shutil.ignore_patterns(".*", "*.egg-info", "build", "install", "log", "out")
+    shutil.copytree(ROOT, source, symlinks=True, ignore=left_out)
+    install(way, source, prefix)
+    if "symlink" in way:
+        places = [tmp_path / "build" / "vine_seg_ros"]  # as colcon's hook puts it on the path
+    else:
+        shutil.rmtree(source)
+        places = list(prefix.glob("**/*-packages"))
+    path = os.pathsep.join([*map(str, places), os.environ.get("PYTHONPATH", "")])
+    outside = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": path}}
+
+    code = "from importlib.resources import files; print(files('vine_seg_ros'))"
+    package = Path(run(sys.executable, "-c", code, **outside).strip())
+    assert package.is_relative_to(tmp_path)
+    assert (package / "web" / "static" / "index.html").is_file()
+    write_image(tmp_path / "row.png", view.image)
+    printed = run(prefix / "bin" / "vine-seg", "segment", "row.png", "--out", "found", **outside)
+    assert int(printed.split()[0]) >= 3
     assert os.access(prefix / "lib" / "vine_seg_ros" / "trunk_segmenter", os.X_OK)
-    for path in (
+    for name in (
         "ament_index/resource_index/packages/vine_seg_ros",
         "vine_seg_ros/launch/segment.launch.py",
         "vine_seg_ros/config/trunks.rviz",
     ):
-        assert (prefix / "share" / path).is_file()
+        assert (prefix / "share" / name).is_file()
+
+
+@pytest.mark.parametrize(
+    ("module", "command", "extra"),
+    [
+        ("cv2", "segment {bag} --out out", "cpu"),
+        ("distributed", "segment {bag} --out out --cluster tcp://127.0.0.1:1", "cluster"),
+        ("torch", "train detector labels --out out", "train"),
+        ("torch", "adapt --project vines --out out", "train"),
+        ("uvicorn", "serve --project vines", "label"),
+    ],
+)
+def test_a_missing_extra_gives_the_command_that_installs_it(
+    tmp_path, row_bag, module, command, extra
+):
+    code = f"import sys; sys.modules['{module}'] = None; import vine_seg_ros.cli.__main__"
+    words = [sys.executable, "-c", code, *command.format(bag=row_bag).split()]
+    done = subprocess.run(words, capture_output=True, text=True, cwd=tmp_path)
+    assert done.stderr.strip().endswith(f'pip install ".[{extra}]"'), done.stderr
 
 
 def test_the_rviz_layout_shows_our_topics_with_displays_of_their_types():

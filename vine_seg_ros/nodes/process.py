@@ -10,6 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 from vine_seg_ros.core.errors import VineSegError, needs_extra
+from vine_seg_ros.core.memory import release_freed_memory
+
+SECONDS_BETWEEN_RELEASES = 10.0
 
 
 def run(module: str, name: str) -> None:
@@ -53,7 +56,11 @@ def _leave(number: int, frame: object) -> None:
 
 
 def _serve(make: Callable[[], Any]) -> None:
+    from rclpy.clock import Clock, ClockType
+
     node = make()
+    steady = Clock(clock_type=ClockType.STEADY_TIME)
+    node.create_timer(SECONDS_BETWEEN_RELEASES, release_freed_memory, clock=steady)
     package = logging.getLogger("vine_seg_ros")
     package.setLevel(logging.INFO)
     package.addHandler(_ToRos(node.get_logger()))

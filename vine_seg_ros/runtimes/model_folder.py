@@ -77,7 +77,7 @@ class ModelFolder:
             )
         except KeyError as error:
             raise VineSegError(f"{file} lacks {error}") from error
-        except (ValueError, TypeError, OverflowError) as error:
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
             raise VineSegError(f"{file} is damaged: {error}") from error
 
 

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import threading
 from functools import cache
 from typing import Any
 
@@ -12,10 +13,17 @@ from vine_seg_ros.core.cpu import default_threads
 from vine_seg_ros.runtimes.protocol import Graph
 from vine_seg_ros.runtimes.settings import RuntimeSettings
 
+_importing = threading.Lock()
 
-@cache
+
 def core() -> Any:
     """OpenVINO without its converter, whose import starts telemetry and stores a client id."""
+    with _importing:
+        return _core()
+
+
+@cache
+def _core() -> Any:
     converter = "openvino.tools.ovc"
     modules: dict[str, Any] = sys.modules
     blocked = modules.setdefault(converter, None) is None

@@ -1,6 +1,5 @@
 """A stored input with its float32 output, which a back end must reproduce before it is used."""
 
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +25,7 @@ class Probe:
         try:
             with np.load(path) as arrays:
                 return cls(arrays["input"], arrays["output"])
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        except Exception as error:  # numpy, zipfile and zlib share no other base
             raise VineSegError(f"{path} is missing or damaged: {error}") from error
 
     def write(self, path: Path) -> None:

@@ -16,7 +16,8 @@ from torch.utils.data import DataLoader, Dataset
 from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.files import replacing
-from vine_seg_ros.training.cpu_speed import FastDepthwise, keep_freed_memory
+from vine_seg_ros.core.memory import keep_freed_memory
+from vine_seg_ros.training.depthwise import FastDepthwise
 from vine_seg_ros.training.device import best_device, mixed_precision
 
 SECONDS_BETWEEN_CHECKPOINTS = 30

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from vine_seg_ros.core.looks import NEAR_DUPLICATE, directions, distances, look_
 from vine_seg_ros.labels.store.project import Project
 from vine_seg_ros.recordings.recording import Recording, frames_of, total_frames
 from vine_seg_ros.recordings.selection import pick
-from vine_seg_ros.workflows.overlap import ahead, batches
+from vine_seg_ros.workflows.overlap import ahead, batches, spread
 from vine_seg_ros.workflows.progress import Progress, silent
 
 
@@ -37,8 +38,9 @@ def collect(
         if only == set():
             continue
         origin = str(recording.path.resolve())
-        with closing(ahead(frames_of(recording, only))) as frames:
-            for batch in batches(project.receive(frame, origin) for frame in frames):
+        receipts = (partial(project.receive, each, origin) for each in frames_of(recording, only))
+        with closing(spread(receipts)) as arrivals:
+            for batch in batches(arrivals):
                 with project.database.writing():
                     added += sum(project.admit(arrival)[1] for arrival in batch)
                 done += len(batch)

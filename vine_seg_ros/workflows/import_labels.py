@@ -1,8 +1,9 @@
 """`vine-seg import`: labels in any format, or another project, join a project."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -19,10 +20,12 @@ from vine_seg_ros.labels.pictures import frame_of
 from vine_seg_ros.labels.store.history import Labels
 from vine_seg_ros.labels.store.lookup import frames_by_name
 from vine_seg_ros.labels.store.project import Arrival, Project, is_project
-from vine_seg_ros.workflows.overlap import batches
+from vine_seg_ros.workflows.overlap import batches, spread
 from vine_seg_ros.workflows.progress import Progress, silent
 
-Incoming = tuple[Arrival | int, Labels]  # a frame's file, or the id of one that the project has
+Incoming = tuple[
+    Callable[[], Arrival] | int, Labels
+]  # what stores a new frame, or a known one's id
 NO_IMAGE = "images are neither beside their labels nor in the project, and were skipped"
 
 
@@ -81,7 +84,7 @@ def _store(
     progress: Progress,
 ) -> None:
     ids: dict[int, int] = {}
-    for batch in batches(incoming):
+    for batch in batches(spread(partial(_arrived, *each) for each in incoming)):
         with project.database.writing():
             ids = ids or {number: project.class_id(name, number) for number, name in names.items()}
             for frame, labels in batch:
@@ -100,6 +103,10 @@ def _store(
     result.remarks = +result.remarks
 
 
+def _arrived(frame: Callable[[], Arrival] | int, labels: Labels) -> tuple[Arrival | int, Labels]:
+    return frame if isinstance(frame, int) else frame(), labels
+
+
 def _from_project(project: Project, other: Project, remarks: Counter[str]) -> Iterator[Incoming]:
     for listed in other.entries():
         entry, labels = other.read(listed.id)
@@ -112,7 +119,7 @@ def _from_project(project: Project, other: Project, remarks: Counter[str]) -> It
             _skip(remarks, error)
             continue
         frame = replace(frame, stamp_ns=entry.stamp_ns, frame_id=entry.frame_id)
-        yield project.receive(frame, entry.origin, entry.split), labels
+        yield partial(project.receive, frame, entry.origin, entry.split), labels
 
 
 def _from_files(
@@ -134,7 +141,7 @@ def _from_files(
         except VineSegError as error:
             _skip(remarks, error)
             continue
-        arrival = project.receive(frame, str(source.resolve()), image.group)
+        arrival = partial(project.receive, frame, str(source.resolve()), image.group)
         yield arrival, _labels(image, source, remarks)
 
 

@@ -5,8 +5,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import cycle
 from typing import TypeVar
+
+from vine_seg_ros.core.cpu import default_threads
 
 T = TypeVar("T")
 W = TypeVar("W")
@@ -36,6 +39,15 @@ def batches(items: Iterable[T], seconds: float = 0.5, most: int = 200) -> Iterat
             batch, due = [], time.monotonic() + seconds
     if batch:
         yield batch
+
+
+def spread(jobs: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
+    """The jobs' results in order, from several threads. It pays if they release the GIL."""
+    return shared_out((partial(_call, job) for job in jobs), range(default_threads()))
+
+
+def _call(job: Callable[[], T], _: int) -> T:
+    return job()
 
 
 def shared_out(

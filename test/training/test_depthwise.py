@@ -2,7 +2,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from vine_seg_ros.training.cpu_speed import FastDepthwise
+from vine_seg_ros.training.depthwise import FastDepthwise
 
 
 @pytest.mark.parametrize("height", [7, 8])

@@ -1,7 +1,5 @@
-"""What makes a MobileNet train about twice as fast on a CPU, with the same gradients."""
+"""A faster backward pass for a MobileNet's depthwise convolutions on a CPU."""
 
-import ctypes
-import platform
 from collections.abc import Callable
 from itertools import product
 from typing import Any
@@ -10,15 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional, grad
 from torch.overrides import TorchFunctionMode
-
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # malloc.h
-
-
-def keep_freed_memory() -> None:
-    """Otherwise glibc returns every large tensor to the kernel, and each step faults it back in."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
-        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 class FastDepthwise(TorchFunctionMode):
