@@ -62,7 +62,7 @@
     # CPU threads for inference; 0 is one for each core, up to 4. (0 to 256)
     threads: 0
 
-    # The folder for TensorRT engines; by default `~/.cache/vine_seg_ros`.
+    # The folder for compiled networks; by default `~/.cache/vine_seg_ros`.
     engine_cache: ""
 
     # A model folder; by default the shipped one.

@@ -1,9 +1,11 @@
+import importlib.util
 import json
 import shutil
 
 import pytest
 
 from vine_seg_ros import Pipeline, VineSegError
+from vine_seg_ros.perception.settings import ModelSettings
 from vine_seg_ros.runtimes import choice
 from vine_seg_ros.runtimes.model_folder import shipped_model
 from vine_seg_ros.runtimes.probe import Probe
@@ -80,3 +82,22 @@ def test_a_cut_file_is_explained(model, pattern):
         path.write_bytes(path.read_bytes()[:50])
     with pytest.raises(VineSegError, match=r"damaged|cannot run"):
         Pipeline.load(model)
+
+
+def test_openvino_keeps_what_it_compiles_and_does_without_a_damaged_or_unwritable_cache(
+    tmp_path, view
+):
+    if not importlib.util.find_spec("openvino"):
+        pytest.skip("no OpenVINO")
+
+    def labels(cache):
+        settings = ModelSettings(runtime="openvino", engine_cache=str(cache))
+        return Pipeline(settings)(view.image).label_image()
+
+    expected = labels(tmp_path)
+    first, second = sorted(tmp_path.iterdir())
+    kept = second.stat().st_mtime_ns
+    first.write_bytes(first.read_bytes()[:-1000])
+    assert (labels(tmp_path) == expected).all()
+    assert second.stat().st_mtime_ns == kept < first.stat().st_mtime_ns
+    assert (labels(first / "below a file") == expected).all()

@@ -10,10 +10,18 @@ MOST_USEFUL_THREADS = (
 
 
 @cache
-def has_any(*features: str) -> bool:
-    """Whether Linux lists one of these instruction sets."""
+def instruction_sets() -> frozenset[str]:
+    """As Linux lists them."""
     listing = Path("/proc/cpuinfo")
-    return listing.exists() and not set(features).isdisjoint(listing.read_text().split())
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    return frozenset(
+        next((e for e in lines if e.startswith(("flags", "Features"))), "").split()[2:]
+    )
+
+
+def has_any(*features: str) -> bool:
+    """Whether the processor has one of these instruction sets."""
+    return not instruction_sets().isdisjoint(features)
 
 
 def usable_cores() -> int:

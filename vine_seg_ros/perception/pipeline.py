@@ -4,7 +4,6 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +17,8 @@ from vine_seg_ros.perception.detector import Detector, GridDetector, keep_best, 
 from vine_seg_ros.perception.segmenter import segment_boxes
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.perception.yolo import load_yolo
-from vine_seg_ros.runtimes.loading import load_network, together
-from vine_seg_ros.runtimes.model_folder import NETWORKS, ModelFolder, file_of
+from vine_seg_ros.runtimes.loading import load_network
+from vine_seg_ros.runtimes.model_folder import ModelFolder, file_of
 from vine_seg_ros.runtimes.probe import Probe
 
 log = logging.getLogger(__name__)
@@ -37,11 +36,11 @@ class Pipeline:
             self.detector = load_yolo(
                 settings, Probe.read(file_of(folder.path, "detector", "probe")).batch[0]
             )
-            self.segmenter = load_network(folder, "segmenter", settings)
         else:
-            loads = [partial(load_network, folder, name, settings) for name in NETWORKS]
-            grid, self.segmenter = together(loads, settings.runtime)
-            self.detector = GridDetector(grid, folder.manifest)
+            self.detector = GridDetector(
+                load_network(folder, "detector", settings), folder.manifest
+            )
+        self.segmenter = load_network(folder, "segmenter", settings)
         self.detection = detection or DetectionSettings()
 
         own = (

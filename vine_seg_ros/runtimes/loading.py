@@ -1,17 +1,11 @@
 """Opens a model folder's networks."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
 from vine_seg_ros.core.crops import CROP_SIZE
-from vine_seg_ros.runtimes.choice import Choice, choose, has_gpu
+from vine_seg_ros.runtimes.choice import Choice, choose
 from vine_seg_ros.runtimes.model_folder import SUFFIXES, ModelFolder, file_of
 from vine_seg_ros.runtimes.probe import Probe
 from vine_seg_ros.runtimes.protocol import LARGEST_BATCH, Dims, Graph
 from vine_seg_ros.runtimes.settings import RuntimeSettings
-
-T = TypeVar("T")
 
 
 def graph_of(folder: ModelFolder, name: str, precision: str, runtime: str = "") -> Graph:
@@ -31,14 +25,6 @@ def graph_of(folder: ModelFolder, name: str, precision: str, runtime: str = "") 
         precision,
         *shapes,
     )
-
-
-def together(loads: Sequence[Callable[[], T]], runtime: str) -> list[T]:
-    """Their results. On a CPU they run at once; engine builds would exhaust a Jetson's memory."""
-    if runtime not in ("openvino", "onnxruntime") and (runtime != "auto" or has_gpu()):
-        return [load() for load in loads]
-    with ThreadPoolExecutor(len(loads)) as pool:
-        return list(pool.map(lambda load: load(), loads))
 
 
 def load_network(folder: ModelFolder, name: str, settings: RuntimeSettings) -> Choice:

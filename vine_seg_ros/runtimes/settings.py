@@ -1,6 +1,8 @@
 """Where and how the networks run."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from vine_seg_ros.core.settings import Settings, setting
 
@@ -31,5 +33,11 @@ class RuntimeSettings(Settings):
         0, "CPU threads for inference; 0 is one for each core, up to 4.", limits=(0, 256)
     )
     engine_cache: str = setting(
-        "", "The folder for TensorRT engines; by default `~/.cache/vine_seg_ros`."
+        "", "The folder for compiled networks; by default `~/.cache/vine_seg_ros`."
     )
+
+
+def cache_folder(engine_cache: str) -> Path:
+    """What that setting stands for."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "vine_seg_ros"
+    return Path(engine_cache or usual).expanduser()

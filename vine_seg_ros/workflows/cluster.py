@@ -15,6 +15,7 @@ from vine_seg_ros.workflows.journal import Row
 
 SECONDS_TO_CONNECT = 10
 _loaded = threading.local()  # a pipeline serves one thread
+_loading = threading.Lock()  # two threads that are the first to use OpenVINO can deadlock in it
 
 
 def on_cluster(
@@ -50,7 +51,8 @@ def _work(
     path: Path, start: int, recipe: Recipe, model_hash: str, names: dict[int, str]
 ) -> tuple[list[Row], str]:
     if getattr(_loaded, "of", None) != (recipe, model_hash):
-        _loaded.pipeline = Pipeline(recipe.model, recipe.detection)
+        with _loading:
+            _loaded.pipeline = Pipeline(recipe.model, recipe.detection)
         if _loaded.pipeline.model_hash != model_hash:
             _loaded.of = None
             raise VineSegError("a worker has another model; install the same version on all")

@@ -4,18 +4,17 @@ import fcntl
 import hashlib
 import json
 import logging
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TypeVar
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.files import replacing
 from vine_seg_ros.runtimes.protocol import Graph
+from vine_seg_ros.runtimes.settings import cache_folder
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -24,9 +23,7 @@ SECONDS_BETWEEN_REPORTS = 10
 
 def cached_engine(graph: Graph, platform: str, folder: str, load: Callable[[bytes], T | None]) -> T:
     """Load the graph's engine; build it first if there is none, or if `load` gives None."""
-    root = Path(
-        folder or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "vine_seg_ros"
-    ).expanduser()
+    root = cache_folder(folder)
     key = hashlib.sha256(graph.path.read_bytes())
     key.update(
         repr((platform, graph.precision, graph.smallest, graph.usual, graph.largest)).encode()
