@@ -33,12 +33,12 @@
     # The lowest object score of a taught labeller's proposals. (0 to 1) Fixed at start.
     threshold: 0.6
 
-    # Optimiser steps. (1 to 1e+06) Fixed at start.
+    # Optimiser steps. (1 to 1000000) Fixed at start.
     steps: 3000
 
     # Frames are encoded with this many pixels, squared; 0 suits it to the objects' size. (0 to
     # 1024) Fixed at start.
     resolution: 0
 
-    # Seeds the new layers and the views. (0 to 2.14748e+09) Fixed at start.
+    # Seeds the new layers and the views. (0 to 2147483648) Fixed at start.
     seed: 0

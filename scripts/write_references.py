@@ -56,7 +56,7 @@ def table(match):
         default = "" if each.default in ("", ()) else f"`{json.dumps(each.default).strip(chr(34))}`"
         rows.append(
             f"| `{name}` | {default} | {each.allowed} | "
-            f"{each.help}{' Fixed at start.' * each.fixed} |"
+            f"{each.help}{' Fixed at start.' * (each.fixed and kind == 'parameters')} |"
         )
     return start + "\n".join(rows) + "\n" + end
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,6 +18,7 @@ from vine_seg_ros.recordings.bag import Bag
 from vine_seg_ros.recordings.settings import MapSettings
 from vine_seg_ros.recordings.types import result_types
 from vine_seg_ros.recordings.video import write_video
+from vine_seg_ros.runtimes.model_folder import ModelFolder, shipped_model
 from vine_seg_ros.workflows.extras import Extras
 from vine_seg_ros.workflows.inference import Recipe
 from vine_seg_ros.workflows.journal import open_journal
@@ -69,9 +71,21 @@ def test_only_new_or_changed_recordings_are_worked_on_again_unless_settings_chan
     shutil.copy(season[0][1], inputs[0])
     assert len(counted(inputs, out)) == 20
     assert len(counted([*inputs, season[0][2]], out)) == 12
+    inputs[0].rename(tmp_path / "unmounted")
+    assert counted(inputs, out) == []
+    (tmp_path / "unmounted").rename(inputs[0])
+    assert counted(inputs, out) == []
     shutil.copy(season[0][2], inputs[0])
     assert len(counted(inputs, out)) == 12
     assert len(counted(inputs, out, Recipe(ModelSettings(), DetectionSettings(0.9)))) == 20
+
+
+def test_another_manifest_is_another_model(season, tmp_path):
+    model = shutil.copytree(shipped_model(), tmp_path / "model")
+    recipe, inputs = Recipe(ModelSettings(model=str(model)), DetectionSettings()), season[0][1:3]
+    assert len(counted(inputs, tmp_path / "out", recipe)) == 24
+    replace(ModelFolder.open(model).manifest, confidence=0.9).write(model)
+    assert len(counted(inputs, tmp_path / "out", recipe)) == 24
 
 
 def test_bad_recordings_are_listed_and_stop_no_other(season, tmp_path):
@@ -184,4 +198,4 @@ def test_a_map_says_what_it_lacks(drive, season, tmp_path):
         fails=True,
     )
     assert "needs TF from base_link to world" in error
-    assert not (tmp_path / "out" / "vines.csv").exists()
+    assert not list((tmp_path / "out").glob("[!.]*"))

@@ -114,7 +114,7 @@ def test_a_contested_pixel_goes_to_the_most_probable_trunk(seed, count):
     assert (owners == full.argmax(0)).all()
 
 
-def test_segmenting_needs_no_torch_or_ros_and_stores_nothing(tmp_path):
+def test_segmenting_needs_no_torch_or_ros_and_stores_only_compiled_networks(tmp_path):
     code = "import sys, vine_seg_ros; vine_seg_ros.Pipeline.load(); print(*sys.modules)"
     # OpenVINO's telemetry keeps quiet where it sees CI.
     done = subprocess.run(
@@ -127,5 +127,5 @@ def test_segmenting_needs_no_torch_or_ros_and_stores_nothing(tmp_path):
     assert not [
         path
         for path in tmp_path.rglob("*")
-        if path.suffix not in (".engine", ".lock") and path.is_file()
+        if path.suffix not in (".engine", ".lock", ".openvino") and path.is_file()
     ]

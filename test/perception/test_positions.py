@@ -256,11 +256,24 @@ def test_a_map_has_the_nearest_row_on_each_side_with_their_gaps(heading):
         return np.array([((x + 1j * y) * turn).real, ((x + 1j * y) * turn).imag, 0])
 
     passed = [
-        Passed(Vine(n, point(x, y) + rng.normal(0, 0.03, 3), 0.05), point(x - 0.3, 0), 10)
+        Passed(Vine(n, point(x, y) + rng.normal(0, 0.03, 3), 0.05), point(x - 0.3, 0), 20, 0.6)
         for n, (x, y) in enumerate(places, 1)
     ]
+    passed.append(Passed(Vine(35, point(11.4, 1), 0.05), point(11, 0), 8, 0.6))  # a post
+    passed.append(Passed(Vine(201, point(38, -0.5), 0.05), point(38, 0), 4, 0.4))  # a shadow
     vines = beside_the_path(passed)
     assert len(vines) == 77
     gaps = sorted((x + 1j * y for x, y in gaps_between(vines)), key=abs)
     np.testing.assert_allclose(np.array(gaps) / turn, [7 + 1j, 20 - 1.2j, 21 - 1.2j], atol=0.1)
     assert beside_the_path([]) == gaps_between([]) == gaps_between(vines[:1]) == []
+
+
+def test_a_box_that_keeps_standing_elsewhere_gets_a_new_id_and_the_right_position():
+    shot, tracker = Shot(), Tracker()
+    outlook = shot.outlook()
+    found = shot.view.trunks.take([min(seen(shot, outlook))])
+    leaf = replace(outlook, depth=shot.millimetres * 0.0006)  # in front of it, at first
+    results = [seen(shot, each, found, tracker).get(0) for each in [leaf] * 4 + [outlook] * 8]
+    assert [each and each.id for each in results] == [1] * 4 + [None] * 5 + [2] * 3
+    assert shot.error(results[-1].base) < 0.03
+    assert not tracker.knows(1)

@@ -81,8 +81,8 @@ def test_an_installation_is_whole_and_segments(tmp_path, way, view):
 def test_a_missing_extra_gives_the_command_that_installs_it(
     tmp_path, row_bag, module, command, extra
 ):
-    code = f"import sys; sys.modules['{module}'] = None; from vine_seg_ros.cli.main import main; main()"
-    words = [sys.executable, "-c", code, *command.format(bag=row_bag).split()]
+    code = f"import sys; sys.modules['{module}'] = None; from vine_seg_ros.cli import main"
+    words = [sys.executable, "-c", f"{code}; main.main()", *command.format(bag=row_bag).split()]
     done = subprocess.run(words, capture_output=True, text=True, cwd=tmp_path)
     assert done.stderr.strip().endswith(f'pip install ".[{extra}]"'), done.stderr
 

@@ -25,7 +25,7 @@ class Setting:
     def allowed(self) -> str:
         """The range or the choices, in words."""
         if self.limits:
-            return f"{self.limits[0]:g} to {self.limits[1]:g}"
+            return f"{self.limits[0]:.12g} to {self.limits[1]:.12g}"
         return ", ".join(self.choices)
 
     def check(self, value: Any) -> None:

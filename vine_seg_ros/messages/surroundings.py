@@ -18,7 +18,8 @@ from vine_seg_ros.messages.reading import depth_of, lens_of, stamp_of
 from vine_seg_ros.messages.settings import GroundSettings
 
 GROUND_FRAMES = ("base_footprint", "base_link")
-DEPTH_FRAMES = 20  # that are kept for an image that comes later
+RECTIFIED = "image_rect"  # in a topic's name
+DEPTH_FRAMES = 30  # that are kept: a third of a second, at a depth camera's highest rate
 SAME_MOMENT_NS = NANOSECONDS // 50  # a centimetre, at a robot's pace
 PREDICTION_NS = NANOSECONDS // 4
 UPRIGHT = 0.2  # the least cosine between down in the image and down in the world
@@ -59,7 +60,8 @@ class Surroundings:
     ) -> Outlook:
         """Without depth. To `predict` is to extrapolate TF a little, rather than wait for it."""
         lens, optical = self._lens_for(shape, settings), optical.lstrip("/")
-        ground = settings.ground_frame or next(
+        target, odom = target.lstrip("/"), settings.odom_frame.lstrip("/")
+        ground = settings.ground_frame.lstrip("/") or next(
             (each for each in GROUND_FRAMES if each in self._transforms), target
         )
 
@@ -69,9 +71,9 @@ class Surroundings:
         mount, wanted = lookup(ground, optical), lookup(target, ground)
         if -mount[2, 1] < UPRIGHT:
             raise VineSegError(f"an upright optical frame (in {optical}, y does not point down)")
-        odometry = wanted if settings.odom_frame == target else None
-        if odometry is None and settings.odom_frame in self._transforms:
-            odometry = lookup(settings.odom_frame, ground)
+        odometry = wanted if odom == target else None
+        if odometry is None and odom in self._transforms:
+            odometry = lookup(odom, ground)
         if settings.ground_offset:
             lift, drop = IDENTITY.copy(), IDENTITY.copy()
             lift[2, 3], drop[2, 3] = settings.ground_offset, -settings.ground_offset
@@ -116,7 +118,7 @@ class Surroundings:
     def _lens_for(self, shape: Shape, settings: GroundSettings) -> Lens:
         if (info := self.info) is None:
             raise VineSegError(f"CameraInfo on {self.info_topic}")
-        named = settings.rectified == "auto" and "image_rect" in self._image_topic
+        named = settings.rectified == "auto" and RECTIFIED in self._image_topic
         rectified = named or settings.rectified == "rectified"
         sizes = info.width, info.height, info.binning_x, info.binning_y, info.roi
         key = rectified, sizes, info.distortion_model, *map(bytes, (info.k, info.p, info.d))

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,14 @@ from rosgraph_msgs.msg import Clock
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.frames import NANOSECONDS
-from vine_seg_ros.messages.reading import COMPRESSED, RAW, image_of
+from vine_seg_ros.messages.reading import CAMERA_INFO, COMPRESSED, RAW, image_of
+from vine_seg_ros.messages.surroundings import RECTIFIED
 from vine_seg_ros.nodes.health import Trouble
 from vine_seg_ros.nodes.parameters import declare
 from vine_seg_ros.nodes.ros import MESSAGES, class_of
 from vine_seg_ros.recordings.bag import Bag, Stored
 from vine_seg_ros.recordings.bag_camera import BagCamera
+from vine_seg_ros.recordings.companions import info_topic
 from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import frames_of
 from vine_seg_ros.workflows.settings import PlaySettings
@@ -45,6 +48,7 @@ class Player(Node):
         self._image = self.create_publisher(class_of(RAW), "image", QUEUE)
         self._time = self.create_publisher(Clock, "/clock", QUEUE) if self._settings.clock else None
         self._topics: dict[str, Any] = {}
+        self._info: tuple[str, Any] | None = None  # the bag's topic, and our publisher
         self._skipped = Trouble()
 
     def serve(self) -> None:
@@ -53,6 +57,10 @@ class Player(Node):
         watched = [self._image]
         if isinstance(recording, BagCamera):
             self._advertise(recording.bag)
+            with suppress(VineSegError):
+                if (topic := info_topic(recording)) != self.resolve_topic_name("camera_info"):
+                    kind = class_of(CAMERA_INFO)
+                    self._info = topic, self.create_publisher(kind, "camera_info", QUEUE)
             watched += [self._topics[topic] for topic in {recording.topic} & set(self._topics)]
         deadline = time.monotonic() + self._settings.wait
         while time.monotonic() < deadline and not any(
@@ -125,10 +133,19 @@ class Player(Node):
             cdr = stored.cdr
             if stored.topic in self._topics:
                 self._topics[stored.topic].publish(cdr)
+            if self._info and self._info[0] == stored.topic:
+                self._info[1].publish(self._calibration(cdr))
             if is_frame and self._image.get_subscription_count():
                 self._image.publish(cdr if stored.type == RAW else _decompressed(cdr))
         except (VineSegError, RuntimeError) as error:
             self._skipped.note(f"Skipped a message of {stored.topic}: {error}")
+
+    def _calibration(self, cdr: bytes) -> Any:
+        """The name `image` no longer tells that the frames are rectified, so this must."""
+        info = deserialize_message(cdr, class_of(CAMERA_INFO))
+        if isinstance(self._recording, BagCamera) and RECTIFIED in self._recording.topic:
+            info.k, info.d = info.p.reshape(3, 4)[:, :3].ravel(), []
+        return info
 
 
 def _decompressed(cdr: bytes) -> Any:

@@ -97,20 +97,21 @@ class Positions:
         self._around.depths.append(message)
 
     def _place(self, result: Result, survey: Survey) -> None:
-        frame, found = self.settings.target_frame, result.found
-        outlook, self._lacking = self._gather(result)
+        found, (outlook, self._lacking) = result.found, self._gather(result)
+        frame = outlook.target_frame if outlook else self.settings.target_frame
         placed = Placed(MESSAGES.header(stamp_of(result), frame), found)
-        self.source = "unknown"
-        if outlook and outlook.target_frame == frame:
+        if not outlook:
+            self.source, survey.distances = "unknown", {}
+        else:
             self.source = "ground plane" if outlook.depth is None else "depth"
             trunks = survey.update(found, outlook)
             target = next((each for each in trunks if each.index == result.target), None)
             placed = replace(placed, trunks=trunks, robot=outlook.target, target=target)
 
         def points() -> Any:
-            known = outlook and placed.target
-            bark = surface_of(known, found, outlook) if known and outlook else np.zeros((0, 3))
-            return placed.cloud(MESSAGES, bark)
+            if outlook and placed.target:
+                return placed.cloud(MESSAGES, surface_of(placed.target, found, outlook))
+            return placed.cloud(MESSAGES, np.zeros((0, 3)))
 
         self._outputs.offer(placed.makers(MESSAGES) | {"target/points": points})
 

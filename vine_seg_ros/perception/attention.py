@@ -71,8 +71,7 @@ class Attention:
     ) -> tuple[Instances, int | None]:
         """The frame's trunks with ids, segmented as the mode says, and the target's index."""
         found = pipeline.detect(image)
-        elapsed = stamp_ns - self._recent[-1].stamp_ns if self._recent else 0
-        if elapsed < 0 or (self._recent and self._recent[-1].found.shape != found.shape):
+        if self.tracker.breaks_at(stamp_ns, found.shape):
             self._reset()
         found = self.tracker.identify(found, stamp_ns, outlook)
         if self._target and self._target not in found.ids:
@@ -82,19 +81,18 @@ class Attention:
         if mode == "all":
             found = pipeline.segment(image, found)
         elif mode != "none":
-            distances = self.tracker.survey.distances if outlook else {}
-            nearest = self._choose_nearest(found, distances) if mode == "nearest" else None
+            nearest = self._choose_nearest(found) if mode == "nearest" else None
             found = pipeline.segment(
                 image, found, [each for each in (target, nearest) if each is not None]
             )
         self._recent.append(_Seen(stamp_ns, found))
         return found, target
 
-    def _choose_nearest(self, found: Instances, distances: dict[int, float]) -> int | None:
+    def _choose_nearest(self, found: Instances) -> int | None:
         if not len(found):
             return None
         current = np.array([each == self._nearest for each in found.ids])
-        away = np.array([distances.get(each, np.inf) for each in found.ids])
+        away = np.array([self.tracker.survey.distances.get(each, np.inf) for each in found.ids])
         index = int(np.argmax(found.boxes[:, 3] + HYSTERESIS * found.shape[0] * current))
         # Without depth, the nearest trunks of all have no distance: their bases are out of view.
         too_near = np.isinf(away[index]) and found.boxes[index, 3] > found.shape[0] - EDGE

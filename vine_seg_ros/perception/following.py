@@ -1,6 +1,6 @@
 """Recognises a box in the next frame by its overlap with where it was expected."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,9 +36,10 @@ class Follower:
     def __contains__(self, number: int) -> bool:
         return number in self._followed
 
-    def forget(self) -> None:
-        """All boxes. Their numbers are not given again."""
-        self._followed = {}
+    def forget(self, numbers: Iterable[int] | None = None) -> None:
+        """These boxes, or all. Their numbers are not given again."""
+        for number in [*self._followed] if numbers is None else self._followed.keys() & numbers:
+            del self._followed[number]
 
     def rename(self, aliases: Mapping[int, int]) -> None:
         """Go on under other numbers."""

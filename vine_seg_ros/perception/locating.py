@@ -26,10 +26,13 @@ GROUND_WITHIN = 1.0  # metres of the trunk
 HIDDEN = 0.08  # metres between the ground and the lowest that is seen of a trunk
 
 # Standard deviations, in metres unless it says otherwise.
-CENTRE_ERROR = 0.008
+CENTRE_ERROR = 0.014
 UNMASKED_ERROR = 0.06
 PIXEL_ERROR = 1.0
-DEPTH_ERROR = 0.003  # at 1 m, growing with the square
+DEPTH_ERROR = 0.004  # at 1 m, growing with the square
+BLEED_ERROR = (
+    1.0  # as a share of the distance, for a trunk one pixel in 640 wide; inversely squared
+)
 LEAN = 0.2  # sideways, for each metre of trunk that is not seen
 FOOT_ERROR = 0.02  # in the height at which a mask ends
 TILT_ERROR = 0.005  # radians, of the camera
@@ -97,7 +100,9 @@ def locate(found: Instances, outlook: Outlook) -> Located:
             2 * (sines * distances * near).sum(1) * _uprightness(rays, distances, heights, near)
         )
         distance = distances[:, -1]
-        covariances = _covariances(outlook, rays[:, -1], distance, unseen, by_depth, masked)
+        bleed = BLEED_ERROR * distance / (2 * halves.mean(1) * 640 / found.shape[1]) ** 2
+        ranging = np.where(by_depth, (DEPTH_ERROR * distance**2) ** 2 + bleed**2, np.nan)
+        covariances = _covariances(outlook, rays[:, -1], distance, unseen, ranging, masked)
         known = (distance < FARTHEST) & np.isfinite(bases.sum(1)) & (x2 > x1)
         weight = np.where(masked & (diameters > 0), evidence / distance**2, 0)
     diameters[~(weight > 0)] = np.nan
@@ -169,16 +174,15 @@ def _feet(lines: Array, heights: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def _covariances(
-    outlook: Outlook, rays: Array, distances: Array, unseen: Array, by_depth: Array, masked: Array
+    outlook: Outlook, rays: Array, distances: Array, unseen: Array, ranging: Array, masked: Array
 ) -> Array:
+    """`ranging` is the variance of each distance by depth, or NaN without."""
     level = (np.where(masked, CENTRE_ERROR, UNMASKED_ERROR) ** 2 + (LEAN * unseen) ** 2) + (
         PIXEL_ERROR * distances / outlook.lens.focal[0]
     ) ** 2
     height = GROUND_ERROR**2 + (TILT_ERROR * distances) ** 2
     # Without depth, an error in height moves the base along a ray that grazes the ground.
-    along = np.where(
-        by_depth, (DEPTH_ERROR * distances**2) ** 2, (height + FOOT_ERROR**2) / rays[:, 2] ** 2
-    )
+    along = np.where(ranging >= 0, ranging, (height + FOOT_ERROR**2) / rays[:, 2] ** 2)
     covariances = np.zeros((len(rays), 3, 3))
     covariances[:, :2, :2] = rays[:, :2, None] * rays[:, None, :2] * along[:, None, None]
     covariances[:, 0, 0] += level

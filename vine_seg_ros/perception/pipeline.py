@@ -31,6 +31,7 @@ class Pipeline:
     def __init__(self, settings: ModelSettings, detection: DetectionSettings | None = None) -> None:
         """Load both networks and check them; `load` is the short way."""
         folder = ModelFolder.open(settings.model)
+        self.manifest = folder.manifest
         self.detector: Detector
         if settings.detector:
             self.detector = load_yolo(

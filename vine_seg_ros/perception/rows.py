@@ -7,11 +7,13 @@ import numpy as np
 
 from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.core.vines import Vine
-from vine_seg_ros.perception.sighted import ESTABLISHED, SAME_PLACE, Sighted
+from vine_seg_ros.perception.sighted import LEAST_SIGHTINGS, SAME_PLACE, Sighted
 
-FARTHEST = 4.0  # metres from which a vine must have been seen
+MAPPED_WITHIN = 4.0  # metres from which a vine must have been seen
 NEIGHBOURS = 20  # to either side in the order of passing, which give a row's direction and spacing
 ROW_WIDTH = 0.8  # metres by which a vine may stand farther from the robot's path than its row
+FAINT = (0.5, 0.8)  # of the usual sightings and score: below both, it is no vine
+CROWDED, OUTSHONE = 0.6, 2.0  # nor within that of the spacing of one with that times its evidence
 LONGEST_GAP = 6  # vines; beyond it, the row is taken to have ended
 
 
@@ -21,15 +23,21 @@ class Passed:
 
     vine: Vine
     seen_from: Array
-    evidence: float  # the sum of its scores
+    sightings: int
+    score: float  # their mean
+
+    @property
+    def evidence(self) -> float:
+        """More is surer."""
+        return self.sightings * self.score
 
     @classmethod
     def of(cls, sighted: Sighted) -> "Passed | None":
         """None if it was only glimpsed."""
-        if sighted.sightings < ESTABLISHED or sighted.closest > FARTHEST:
+        if sighted.sightings < LEAST_SIGHTINGS or sighted.closest > MAPPED_WITHIN:
             return None
         vine = Vine(sighted.id, sighted.base.copy(), sighted.diameter)
-        return cls(vine, sighted.seen_from, sighted.scores)
+        return cls(vine, sighted.seen_from, sighted.sightings, sighted.scores / sighted.sightings)
 
 
 def beside_the_path(passed: Sequence[Passed]) -> list[Vine]:
@@ -42,8 +50,21 @@ def beside_the_path(passed: Sequence[Passed]) -> list[Vine]:
         across = np.array([-along[1], along[0]])
         own, offsets = sights[index] @ across, sights[window] @ across
         if abs(own) < np.quantile(np.abs(offsets[offsets * own >= 0]), 0.2) + ROW_WIDTH:
+            kept.append(passed[index])
+    return _with_distinct_ids(_credible(kept))
+
+
+def _credible(passed: list[Passed]) -> list[Vine]:
+    """Posts and stakes are seen seldom and doubtfully, and stand too close to a real vine."""
+    bases = np.reshape([each.vine.base[:2] for each in passed], (-1, 2))
+    marks = np.array([(each.sightings, each.score, each.evidence) for each in passed])
+    kept = []
+    for index, (window, _, spacing) in enumerate(_rows_around(bases)):
+        faint = (marks[index, :2] < FAINT * np.quantile(marks[window, :2], 0.6, axis=0)).all()
+        close = np.hypot(*(bases[window] - bases[index]).T) < CROWDED * spacing
+        if not faint and marks[window, 2][close].max() < OUTSHONE * marks[index, 2]:
             kept.append(passed[index].vine)
-    return _with_distinct_ids(kept)
+    return kept
 
 
 def gaps_between(vines: Sequence[Vine]) -> list[Array]:

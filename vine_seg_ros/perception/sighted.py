@@ -6,13 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array
-from vine_seg_ros.core.instances import Instances
-from vine_seg_ros.core.outlook import Outlook
-from vine_seg_ros.core.poses import IDENTITY, moved, turned
-from vine_seg_ros.core.vines import Trunk
-from vine_seg_ros.perception.locating import HIDDEN, Located
 
-ESTABLISHED = 3  # sightings
+LEAST_SIGHTINGS = 3  # for a vine to be more than a glimpse
 SAME_PLACE = 0.2  # metres; no two vines stand closer
 GATE = 16.0  # squared deviations, beyond which a sighting is of something else
 DRIFT = 0.02  # metres of deviation, for each root of a metre that the robot moves
@@ -31,7 +26,6 @@ class Sighted:
     lasting: Array = field(default_factory=_IGNORANCE.copy)  # what no more sightings average away
     outline: Array | None = None  # the top and the bottom of its last box, in space
     width: float = 0.0  # of that box, in metres
-    height: float = 0.0
     diameter_sum: float = 0.0
     diameter_weight: float = 0.0
     sightings: int = 0
@@ -39,6 +33,7 @@ class Sighted:
     closest: float = math.inf  # of the distances from which it was seen
     seen_from: Array = field(default_factory=lambda: np.zeros(3))  # at that distance
     last_frame: int = 0
+    misfits: int = 0  # sightings in a row that were somewhere else
 
     @property
     def diameter(self) -> float:
@@ -62,68 +57,6 @@ def fuse(vines: list[Sighted], bases: Array, noises: Array, travelled: float) ->
     lasting = rest @ lasting + gain @ noises * LASTING
     for index in fits.nonzero()[0].tolist():
         vine = vines[index]
-        vine.base, vine.covariance, vine.lasting = (
-            after[index],
-            posterior[index],
-            lasting[index],
-        )
-        vine.travelled = travelled
+        vine.base, vine.covariance = after[index], posterior[index]
+        vine.lasting, vine.travelled = lasting[index], travelled
     return list(fits)
-
-
-def described(
-    sighted: dict[int, Sighted],
-    found: Instances,
-    located: Located,
-    outlook: Outlook,
-    robot: Array,
-    camera: Array,
-) -> list[Trunk]:
-    """The vines of one frame, by instance, as trunks in the target frame. Each notes its box."""
-    if not sighted:
-        return []
-    rows, vines = list(sighted), list(sighted.values())
-    bases = np.array([each.base for each in vines])
-    distances = np.hypot(*(bases - camera)[:, :2].T)
-    at_vine = camera + located.rays[rows] @ robot[:3, :3].T * distances[:, None, None]
-    lines = np.where(
-        located.by_depth[rows, None, None], moved(robot, located.centre_lines[rows]), at_vine
-    )
-    boxes = found.boxes[rows]
-    ends = np.empty((len(rows), 2, 2))
-    ends[..., 0], ends[..., 1] = (boxes[:, :1] + boxes[:, 2:3]) / 2, boxes[:, 1::2]
-    rays = outlook.lens.rays(ends) @ (robot @ outlook.mount)[:3, :3].T
-    depths = distances[:, None] / np.hypot(rays[..., 0], rays[..., 1])
-    outlines = camera + rays * depths[..., None]
-    widths = (boxes[:, 2] - boxes[:, 0]) * depths.mean(1) / outlook.lens.focal[0]
-    heights = lines[:, (0, -1), 2] - bases[:, 2:]
-    onward = (
-        IDENTITY if outlook.target is outlook.odometry else outlook.target @ np.linalg.inv(robot)
-    )
-    covariances = turned(onward, np.array([each.covariance + each.lasting for each in vines]))
-    bases, lines = moved(onward, bases), moved(onward, lines)
-    trunks = []
-    for place, (index, vine) in enumerate(sighted.items()):
-        top, bottom = heights[place].tolist()
-        vine.outline, vine.width = outlines[place], widths[place]
-        vine.height = max(top, 0.0)
-        if distances[place] < vine.closest:
-            vine.closest, vine.seen_from = distances[place], camera
-        if located.known[index] and (weight := located.diameter_weights[index]) > 0:
-            vine.diameter_sum += weight * located.diameters[index]
-            vine.diameter_weight += weight
-        flag = "outside" if located.outside[index] else "hidden" if bottom > HIDDEN else ""
-        trunks.append(
-            Trunk(
-                vine.id,
-                bases[place],
-                vine.diameter,
-                index,
-                covariances[place],
-                vine.height,
-                float(distances[place]),
-                lines[place],
-                flag,
-            )
-        )
-    return trunks

@@ -13,11 +13,13 @@ from vine_seg_ros.core.outlook import Outlook
 from vine_seg_ros.core.poses import IDENTITY, moved, turned
 from vine_seg_ros.core.vines import Trunk
 from vine_seg_ros.perception.locating import Located, locate
-from vine_seg_ros.perception.sighted import ESTABLISHED, SAME_PLACE, Sighted, described, fuse
+from vine_seg_ros.perception.sighted import LEAST_SIGHTINGS, SAME_PLACE, Sighted, fuse
+from vine_seg_ros.perception.sighting import Sighting
 
 REMEMBERED = 10.0  # metres around the camera
 MOST_VINES = 300
-PATIENCE = 10  # frames, for a vine to become established
+TRIAL_FRAMES = 10  # after which a glimpse is forgotten
+MOST_MISFITS = 4
 
 
 class Survey:
@@ -27,6 +29,7 @@ class Survey:
         """`on_leaving` gets each vine that is forgotten."""
         self.vines: dict[int, Sighted] = {}
         self.aliases: dict[int, int] = {}  # ids that turned out to be of a known vine
+        self.ended: tuple[int, ...] = ()  # ids whose box has gone over to something else
         self.distances: dict[int, float] = {}  # by id, in the newest frame
         self._on_leaving, self._lock = on_leaving, threading.Lock()
         self._frames, self._travelled = 0, 0.0
@@ -62,8 +65,11 @@ class Survey:
             if outlook.odometry is None:  # nothing can be carried from one frame to the next
                 self.vines, self.aliases = {}, {}
             self._advance(camera.tolist())
-            sighted = self._take_in(found, located, robot)
-            trunks = described(sighted, found, located, outlook, robot, camera)
+            trunks = []
+            if shown := self._take_in(found, located, robot, camera):
+                sighting = Sighting(found, located, outlook, robot, [*shown], [*shown.values()])
+                sighting.note()
+                trunks = sighting.trunks()
             if outlook.odometry is None:
                 self.vines = {}
         self.distances = {each.id: each.distance for each in trunks}
@@ -77,7 +83,7 @@ class Survey:
     def _advance(self, place: list[float]) -> None:
         self._travelled += math.dist(place, self._place or place)
         self._frames, self._place = self._frames + 1, place
-        if self._frames % PATIENCE == 0 or len(self.vines) > MOST_VINES:
+        if self._frames % TRIAL_FRAMES == 0 or len(self.vines) > MOST_VINES:
             by_age = sorted(self.vines.values(), key=lambda each: -each.last_frame)
             self._forget(
                 [
@@ -85,7 +91,10 @@ class Survey:
                     for rank, each in enumerate(by_age)
                     if rank >= MOST_VINES
                     or math.dist(each.base, place) > REMEMBERED
-                    or (each.sightings < ESTABLISHED and self._frames - each.last_frame > PATIENCE)
+                    or (
+                        each.sightings < LEAST_SIGHTINGS
+                        and self._frames - each.last_frame > TRIAL_FRAMES
+                    )
                 ]
             )
 
@@ -95,22 +104,30 @@ class Survey:
         kept = [pair for pair in self.aliases.items() if pair[1] in self.vines]
         self.aliases = dict(kept[-MOST_VINES:])
 
-    def _take_in(self, found: Instances, located: Located, robot: Array) -> dict[int, Sighted]:
+    def _take_in(
+        self, found: Instances, located: Located, robot: Array, camera: Array
+    ) -> dict[int, Sighted]:
         """By instance, the vines that this frame shows."""
         ids = [self.aliases.get(each, each) for each in found.ids]
         bases, noises = moved(robot, located.bases), turned(robot, located.covariances)
         known, owners = located.known.tolist(), dict[int, Sighted]()
         for index, number in enumerate(ids):
             vine = self.vines.get(number)
-            if known[index] and (not vine or vine.sightings < ESTABLISHED):
+            if (
+                known[index]
+                and number not in self.ended
+                and (not vine or vine.sightings < LEAST_SIGHTINGS)
+            ):
                 if elder := self._standing_at(bases[index], noises[index], number):
                     if elder.id in ids or elder in owners.values():
                         continue  # a second box on one trunk
                     self.vines.pop(number, None)
                     self.aliases, vine = {**self.aliases, number: elder.id}, elder
-                elif not vine:
+                elif not vine or math.dist(vine.base, bases[index]) > SAME_PLACE:
+                    # A first glimpse, often of a sliver at the frame's edge, is not held to.
                     vine = self.vines[number] = Sighted(number, bases[index], self._travelled)
-            if vine and vine not in owners.values():
+            vouched = known[index] or (vine and self._frames - vine.last_frame <= TRIAL_FRAMES)
+            if vine and vouched and vine not in owners.values():
                 owners[index] = vine
 
         measured = [index for index in owners if known[index]]
@@ -122,15 +139,27 @@ class Survey:
                 self._travelled,
             )
             for index, fit in zip(measured, fits, strict=True):
-                if not fit:
-                    del owners[index]
+                vine = owners[index]
+                farther = not fit and math.dist(bases[index], camera) > math.dist(vine.base, camera)
+                if fit:
+                    vine.misfits = 0
+                elif located.by_depth[index] or not farther:  # or else its base is only hidden
+                    self._doubt(owners.pop(index))
         for index, vine in owners.items():
             vine.sightings, vine.last_frame = vine.sightings + 1, self._frames
             vine.scores += float(found.scores[index])
         return owners
 
+    def _doubt(self, vine: Sighted) -> None:
+        """Either it was placed wrongly, or its box is now another trunk's. Both end its id."""
+        vine.misfits += 1
+        if vine.misfits > MOST_MISFITS:
+            self.ended = (*self.ended[-MOST_VINES // 10 :], vine.id)
+            vine.sightings -= vine.misfits  # so that only a well-founded one reaches a map
+            self._forget([vine])
+
     def _standing_at(self, base: Array, noise: Array, other_than: int) -> Sighted | None:
-        elders = [v for v in self.vines.values() if v.id < other_than and v.sightings > 1]
+        elders = [v for v in self.vines.values() if v.id < other_than]
         if not elders:
             return None
         offsets = np.array([each.base for each in elders])[:, :2] - base[:2]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from vine_seg_ros.core.arrays import Shape
 from vine_seg_ros.core.frames import NANOSECONDS
 from vine_seg_ros.core.instances import Instances
 from vine_seg_ros.core.outlook import Outlook
@@ -23,21 +24,26 @@ class Tracker:
     def __init__(self, on_leaving: Callable[[Sighted], None] = lambda _: None) -> None:
         self._on_leaving = on_leaving
         self.survey, self._follower = Survey(on_leaving), Follower()
-        self._last: tuple[int, tuple[int, int]] | None = None
+        self._last: tuple[int, Shape] | None = None
 
     def knows(self, number: int) -> bool:
         """Whether this id can still appear."""
         return number in self._follower or number in self.survey.vines
 
+    def breaks_at(self, stamp_ns: int, shape: Shape) -> bool:
+        """Whether time jumps back or the size changes, so that no box can be followed on."""
+        return self._last is not None and (stamp_ns < self._last[0] or shape != self._last[1])
+
     def identify(self, found: Instances, stamp_ns: int, outlook: Outlook | None) -> Instances:
         """The instances with their ids, which begin at 1 again when time jumps back."""
-        before, shape = self._last or (stamp_ns, found.shape)
-        self._last = stamp_ns, found.shape
+        before = self._last[0] if self._last else stamp_ns
         if stamp_ns < before:
             self.survey.leave()
             self.survey, self._follower = Survey(self._on_leaving), Follower()
-        elif shape != found.shape:
+        elif self.breaks_at(stamp_ns, found.shape):
             self._follower.forget()
+        self._last = stamp_ns, found.shape
+        self._follower.forget(self.survey.ended)
         self._follower.rename(self.survey.aliases)
         seconds = max(stamp_ns - before, 0) / NANOSECONDS or UNSTAMPED
         expected = self.survey.expect(outlook) if outlook else {}

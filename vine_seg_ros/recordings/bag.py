@@ -14,7 +14,7 @@ from rosbags.serde import SerdeError
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.files import read_yaml
 from vine_seg_ros.core.frames import NANOSECONDS
-from vine_seg_ros.recordings.bag_files import bag_files
+from vine_seg_ros.recordings.bag_files import bag_files, bag_path
 from vine_seg_ros.recordings.storage.part import Part
 from vine_seg_ros.recordings.storage.records import ZSTD_MAGIC, Record, unpacked
 from vine_seg_ros.recordings.types import standard_types
@@ -54,7 +54,7 @@ class Bag:
     """Needs no metadata.yaml, and never writes to the source."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path.parent if path.name == "metadata.yaml" else path
+        self.path = bag_path(path)
         parts = [Part(each) for each in bag_files(path)]
         self._parts = sorted(
             (each for each in parts if each.counts.total()), key=lambda part: part.start_ns

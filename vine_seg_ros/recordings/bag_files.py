@@ -8,10 +8,14 @@ from vine_seg_ros.core.images import find_files, natural_key
 PART = re.compile(r"[^.].*\.((db3|mcap)(\.zstd)?|bag(\.active)?)", re.IGNORECASE)
 
 
+def bag_path(path: Path) -> Path:
+    """A metadata.yaml stands for its folder."""
+    return path.parent if path.name == "metadata.yaml" else path
+
+
 def bag_files(path: Path) -> list[Path]:
     """The storage files of a bag's folder, of its metadata.yaml, or the file itself; else none."""
-    if path.name == "metadata.yaml":
-        path = path.parent
+    path = bag_path(path)
     if not path.is_dir():
         return [path] if PART.fullmatch(path.name) else []
     files = sorted((each for each in path.iterdir() if PART.fullmatch(each.name)), key=natural_key)

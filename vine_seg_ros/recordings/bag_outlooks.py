@@ -5,7 +5,6 @@ from collections import Counter, deque
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from posixpath import commonprefix, dirname
 from typing import Any
 
 from vine_seg_ros.core.errors import VineSegError
@@ -14,7 +13,8 @@ from vine_seg_ros.core.transforms import Transforms
 from vine_seg_ros.messages.reading import CAMERA_INFO, TF
 from vine_seg_ros.messages.surroundings import Surroundings, add_transforms
 from vine_seg_ros.recordings.bag import Stored
-from vine_seg_ros.recordings.bag_camera import BagCamera, image_topics
+from vine_seg_ros.recordings.bag_camera import BagCamera
+from vine_seg_ros.recordings.companions import depth_topic, info_topic
 from vine_seg_ros.recordings.settings import MapSettings
 
 log = logging.getLogger(__name__)
@@ -30,21 +30,11 @@ class PlacedCamera:
         self.path, self.count, self.rate = camera.path, camera.count, camera.rate
         self._camera, self._settings, bag = camera, settings, camera.bag
         self._tf = [topic for topic, kind in bag.types.items() if kind == TF]
-        infos = [topic for topic, kind in bag.types.items() if kind == CAMERA_INFO]
-        if not (infos and self._tf):
-            raise VineSegError(
-                f"a map needs {'TF' if infos else 'CameraInfo'}; {self.path} has none"
-            )
-        self._info = self._closest(infos, settings.camera_info, "camera-info")
-        depths = [topic for topic, kind in image_topics(bag).items() if kind == "depth"]
-        optical = getattr(bag.first(camera.topic), "header", None)
-        aligned = [
-            t for t in depths if optical and bag.first(t).header.frame_id == optical.frame_id
-        ]
-        self._depth = ""
-        if settings.depth != "none" and (depths or settings.depth):
-            among = depths if settings.depth else aligned or depths
-            self._depth = self._closest(among, settings.depth, "depth")
+        if not (self._tf and CAMERA_INFO in bag.types.values()):
+            lacking = "CameraInfo" if CAMERA_INFO not in bag.types.values() else "TF"
+            raise VineSegError(f"a map needs {lacking}; {self.path} has none")
+        self._info = info_topic(camera, settings.camera_info)
+        self._depth = "" if settings.depth == "none" else depth_topic(camera, settings.depth)
 
     def read(self, only: Container[int] | None = None) -> Iterator[Frame | VineSegError]:
         transforms, camera, lacking = Transforms(), self._camera, Counter[str]()
@@ -105,17 +95,3 @@ class PlacedCamera:
         except VineSegError as error:
             return frame, str(error)
         return frame, ""
-
-    def _closest(self, topics: list[str], wanted: str, flag: str) -> str:
-        """The topic that is named, or else the one whose name shares most with the images'."""
-        images = self._camera.topic.removesuffix("/compressed")
-        shared = {t: len(dirname(commonprefix([t, images]))) for t in topics}
-        best = [t for t in topics if shared[t] == max(shared.values())]
-        if wanted:
-            best = [each for each in topics if each.strip("/") == wanted.strip("/")]
-        best = [t for t in best if t.removesuffix("/compressedDepth") not in {*best} - {t}]
-        if len(best) != 1:
-            raise VineSegError(
-                f"{self.path}: choose --{flag} from: {', '.join(topics) or 'nothing'}"
-            )
-        return best[0]

@@ -26,6 +26,8 @@ class Module:
         self.on_gpu = torch.cuda.is_available()
         if graph.precision == "fp16" and not self.on_gpu:
             raise VineSegError("torch finds no GPU for half precision")
+        if settings.threads:
+            torch.set_num_threads(settings.threads)
         weights = load_file(graph.path)
         network = Detector(len(weights["score.bias"])) if "score.bias" in weights else Segmenter()
         if network.state_dict().keys() != weights.keys():

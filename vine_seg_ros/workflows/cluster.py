@@ -10,7 +10,14 @@ from distributed import Client, as_completed
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.recordings.inputs import open_recording
-from vine_seg_ros.workflows.inference import Recipe, Task, inferred, items_of, result_row
+from vine_seg_ros.workflows.inference import (
+    Recipe,
+    Task,
+    identity_of,
+    inferred,
+    items_of,
+    result_row,
+)
 from vine_seg_ros.workflows.journal import Row
 
 SECONDS_TO_CONNECT = 10
@@ -19,7 +26,7 @@ _loading = threading.Lock()  # two threads that are the first to use OpenVINO ca
 
 
 def on_cluster(
-    address: str, tasks: Sequence[Task], recipe: Recipe, model_hash: str, names: dict[int, str]
+    address: str, tasks: Sequence[Task], recipe: Recipe, identity: str, names: dict[int, str]
 ) -> Iterator[tuple[Task, list[Row]]]:
     """Each task with its rows, as it ends. Dask gives a dead worker's tasks to the others."""
     files = {name: getattr(recipe.model, name) for name in ("model", "detector")}
@@ -32,7 +39,7 @@ def on_cluster(
     except (OSError, ValueError) as error:
         raise VineSegError(f"no Dask scheduler answers at {address}: {error}") from error
     with client:
-        shared = recipe, model_hash, names
+        shared = recipe, identity, names
         running = {
             client.submit(_work, each.path.absolute(), each.start, *shared, pure=False): each
             for each in tasks
@@ -48,15 +55,15 @@ def on_cluster(
 
 
 def _work(
-    path: Path, start: int, recipe: Recipe, model_hash: str, names: dict[int, str]
+    path: Path, start: int, recipe: Recipe, identity: str, names: dict[int, str]
 ) -> tuple[list[Row], str]:
-    if getattr(_loaded, "of", None) != (recipe, model_hash):
+    if getattr(_loaded, "of", None) != (recipe, identity):
         with _loading:
             _loaded.pipeline = Pipeline(recipe.model, recipe.detection)
-        if _loaded.pipeline.model_hash != model_hash:
+        if identity_of(_loaded.pipeline) != identity:
             _loaded.of = None
             raise VineSegError("a worker has another model; install the same version on all")
-        _loaded.of = recipe, model_hash
+        _loaded.of = recipe, identity
     task = Task(path, start=start, recording=open_recording(path, recipe.topic))
     rows = [
         result_row(each.frame, each.found, names)

@@ -44,15 +44,15 @@ class Extras:
         return PlacedCamera(recording, self.map)
 
     @contextmanager
-    def writing(self, out: Path, mapper: Mapper) -> Iterator[Write]:
+    def writing(self, out: Path, mapper: Mapper, rate: float) -> Iterator[Write]:
         """Give a function that takes a frame's result."""
         with ExitStack() as stack:
             if self.bag:
                 from vine_seg_ros.recordings.result_bag import write_results
 
                 staged = stack.enter_context(replacing_folder(out / "bag"))
-                record = stack.enter_context(write_results(staged, mapper.rate))
-            append = stack.enter_context(write_video(out / "overlay.mp4", mapper.rate))
+                record = stack.enter_context(write_results(staged, rate))
+            append = stack.enter_context(write_video(out / "overlay.mp4", rate))
 
             def write(frame: Frame, found: Instances) -> None:
                 if self.bag or self.map:

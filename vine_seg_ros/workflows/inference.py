@@ -86,6 +86,11 @@ def pipelines_for(recipe: Recipe, frames: int | None) -> list[Pipeline]:
     return [first, *(Pipeline(single, recipe.detection) for _ in range(count - 1))]
 
 
+def identity_of(pipeline: Pipeline) -> str:
+    """Equal for two pipelines only if they have the same networks and the same manifest."""
+    return repr((pipeline.model_hash, pipeline.manifest))
+
+
 def inferred(items: Iterable[Item], pipelines: Sequence[Pipeline]) -> Generator[Item, None, None]:
     """The items in order, segmented. One that has boxes keeps them."""
     with closing(shared_out((partial(_infer, each) for each in items), pipelines)) as results:

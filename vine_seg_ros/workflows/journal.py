@@ -4,14 +4,16 @@ import hashlib
 import json
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.labels.model import LabelledImage, LabelledObject
+from vine_seg_ros.recordings.bag_files import bag_path
 
 FILE = ".progress.sqlite"
+PATH_DIGITS = 16
 SECONDS_BETWEEN_COMMITS = 0.5
 SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE;
@@ -26,15 +28,16 @@ Row = tuple[int, str]  # a frame's index in its recording, and its result
 
 
 def key_of(recording: Path, recipe: object) -> str:
-    """It changes with any of the recording's files, and with anything in the recipe."""
-    root = recording.parent if recording.name == "metadata.yaml" else recording
+    """Its start stands for the path. The rest changes with any of the files, and the recipe."""
+    root = bag_path(recording)
     files = sorted(each for each in (root, *root.rglob("*")) if each.is_file())
     state = [
         (str(each.relative_to(root)), each.stat().st_size, each.stat().st_mtime_ns)
         for each in files
         if not each.name.startswith((".", "instances.json"))  # --out may be inside an INPUT
     ]
-    return hashlib.sha256(repr((recording.resolve(), state, recipe)).encode()).hexdigest()[:16]
+    parts = (repr(each).encode() for each in (recording.resolve(), (state, recipe)))
+    return "".join(hashlib.sha256(each).hexdigest()[:PATH_DIGITS] for each in parts)
 
 
 def row_of(index: int, image: LabelledImage) -> Row:
@@ -49,10 +52,11 @@ class Journal:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection, self._committed = connection, time.monotonic()
 
-    def keep_only(self, keys: list[str]) -> None:
-        """Forget the other recordings."""
+    def keep_only(self, keys: list[str], absent: Sequence[str] = ()) -> None:
+        """Forget the other recordings, except whatever was at the paths of the `absent` keys."""
         known = self._connection.execute("SELECT key FROM frames UNION SELECT key FROM finished")
-        stale = {key for (key,) in known} - set(keys)
+        spared = {each[:PATH_DIGITS] for each in absent}
+        stale = {key for (key,) in known if key[:PATH_DIGITS] not in spared} - set(keys)
         for table in ("frames", "finished"):
             self._connection.executemany(
                 f"DELETE FROM {table} WHERE key = ?", [(k,) for k in stale]
@@ -65,9 +69,10 @@ class Journal:
         query = "SELECT coalesce(max(place) + 1, 0) FROM frames WHERE key = ?"
         return int(self._connection.execute(query, (key,)).fetchone()[0])
 
-    def count(self) -> int:
-        """Of all frames."""
-        return int(self._connection.execute("SELECT count(*) FROM frames").fetchone()[0])
+    def count(self, key: str) -> int:
+        """Of a recording's frames."""
+        query = "SELECT count(*) FROM frames WHERE key = ?"
+        return int(self._connection.execute(query, (key,)).fetchone()[0])
 
     def add(self, key: str, row: Row) -> None:
         """It is on disk within a moment."""

@@ -30,13 +30,13 @@ class Mapper:
     """Takes one recording's frames in order."""
 
     def __init__(self, rate: float) -> None:
-        self.rate, self._tracker = rate, Tracker(self._keep)
+        self._rate, self._tracker = rate, Tracker(self._keep)
         self._passed: list[Passed] = []
         self._way: list[list[float]] = []
 
     def add(self, frame: Frame, found: Instances) -> tuple[Instances, list[Trunk]]:
         """The instances with ids, and the trunks of known position."""
-        counted = round(frame.index * NANOSECONDS / self.rate)
+        counted = round(frame.index * NANOSECONDS / self._rate)
         stamp, outlook = counted if frame.stamp_ns is None else frame.stamp_ns, frame.outlook
         found = self._tracker.identify(found, stamp, outlook)
         if not outlook:

@@ -18,6 +18,7 @@ from vine_seg_ros.workflows.given_boxes import with_boxes
 from vine_seg_ros.workflows.inference import (
     Recipe,
     Task,
+    identity_of,
     inferred,
     items_of,
     pipelines_for,
@@ -74,9 +75,12 @@ def segment(
 
     with open_journal(out) as journal:
         done = _resume(
-            journal, tasks, (recipe, pipelines[0].model_hash, names, boxes is None), afresh
+            journal,
+            tasks,
+            (recipe, identity_of(pipelines[0]), pipelines[0].runtime, boxes is None),
+            afresh,
         )
-        with extras.writing(out, mapper) as write:
+        with extras.writing(out, mapper, recordings[0].rate) as write:
             if cluster:
                 counts = _on_cluster(cluster, tasks, recipe, pipelines[0], names, journal)
             else:
@@ -84,10 +88,10 @@ def segment(
             with closing(counts):
                 for count in counts:
                     progress(done := done + count, total, "")
-            if not done:
+            if all(each.failure for each in tasks):
                 raise _all_failed(tasks)
             frames, objects = _gather(out, tasks, names, journal)
-        if len(tasks) == 1 and not tasks[0].failure:
+        if len(tasks) == 1:
             journal.keep_only([])  # with several, the next run may add some
     failures = [each.failure for each in tasks if each.failure]
     return Summary(frames, objects, failures, mapper.write(out) if extras.map else None)
@@ -111,10 +115,12 @@ def _resume(journal: Journal, tasks: Sequence[Task], recipe: object, afresh: boo
     for task in tasks:
         mentions[key := key_of(task.path, recipe)] += 1
         task.key = f"{key}-{mentions[key]}"
-    journal.keep_only([] if afresh else [each.key for each in tasks])
+    if afresh:
+        journal.keep_only([])
+    journal.keep_only([t.key for t in tasks], absent=[t.key for t in tasks if t.failure])
     for task in tasks:
         task.start = journal.next_index(task.key)
-    if done := journal.count():
+    if done := sum(journal.count(each.key) for each in tasks):
         log.info("Resuming after %d frames", done)
     return done
 
@@ -155,7 +161,7 @@ def _on_cluster(
         from vine_seg_ros.workflows.cluster import on_cluster
 
     left = [each for each in tasks if each.recording and each.start is not None]
-    for task, rows in on_cluster(address, left, recipe, pipeline.model_hash, names):
+    for task, rows in on_cluster(address, left, recipe, identity_of(pipeline), names):
         for row in rows:
             journal.add(task.key, row)
         if not task.failure:
@@ -170,7 +176,7 @@ def _gather(
     used: set[str] = set()
     with write_coco(out / "instances.json", names, MAKER) as labels:
         for task in tasks:
-            for image in journal.images(task.key):
+            for image in () if task.failure else journal.images(task.key):
                 name = unused(image.name, task.number, used) if len(tasks) > 1 else image.name
                 labels.add(replace(image, name=name))
     return labels.image_count, labels.object_count
