@@ -22,7 +22,7 @@ from vine_seg_ros.workflows.evaluate import evaluate
 from vine_seg_ros.workflows.label import load_labeller
 from vine_seg_ros.workflows.train import train_on
 
-STEPS = {"detector": 600, "segmenter": 300}
+STEPS = {"detector": 500, "segmenter": 200}
 RUNS = ("five", "all-clicks", "half-clicks", "true")
 
 
