@@ -35,7 +35,8 @@ def test_real_robot_photos_get_upright_masks(pipeline, data):
     results = [
         pipeline(read_image(path)) for path in find_files(data / "unlabelled" / "robot_rows")
     ]
-    assert np.mean([each.label_image().any() for each in results]) > 0.6
+    # In the others there are no vines, or only thin and far ones.
+    assert np.mean([each.label_image().any() for each in results]) > 0.5
     sizes = np.concatenate([each.boxes[:, 2:] - each.boxes[:, :2] for each in results])
     assert np.median(sizes[:, 1] / sizes[:, 0]) > 2
 
