@@ -24,6 +24,7 @@ from vine_seg_ros.workflows.train import train_on
 from vine_seg_ros.workflows.trial import moved, try_out
 
 RENDERED = 60  # frames with posts and other vineyards, against forgetting
+KEPT = 0.35  # the share of the old detector in the new one, which helps with other cameras
 THRESHOLDS = np.arange(20, 61) / 100
 
 
@@ -43,15 +44,13 @@ def adapt(folder: Path, out: Path, settings: AdaptSettings, progress: Progress =
     used = {
         part.categories[o.category] for part in own for each in part.images for o in each.objects
     }
-    sources = own + (
-        [_rendered(work / "stills", *used)] if {n.casefold() for n in used} == {"trunk"} else []
-    )
+    trunks = {name.casefold() for name in used} == {"trunk"}
+    sources = own + ([_rendered(work / "stills", *used)] if trunks else [])
     masked = [each for each in own if any(o.mask for image in each.images for o in image.objects)]
     total, model = settings.detector_steps + settings.segmenter_steps * bool(masked), work / "model"
     recipe = TrainSettings(settings.detector_steps, start_from=str(base.path), augment="pasted")
-    train_on(
-        model, "detector", sources, recipe, lambda step, *_: progress(step, total, "the detector")
-    )
+    kept = replace(recipe, blend=KEPT * (trunks and len(base.manifest.classes) == 1))
+    train_on(model, "detector", sources, kept, lambda n, *_: progress(n, total, "the detector"))
     if masked:
         train_on(
             model,
