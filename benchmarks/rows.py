@@ -21,7 +21,7 @@ from vine_seg_ros.simulation.vineyard import Vineyard
 
 INSIDE_95 = 7.815  # squared deviations, in three dimensions
 FRAME_NS, STEP = 10**9 // 15, 1 / 15  # metres a frame
-SEEDS = range(101, 109)
+SEEDS = range(201, 209)
 # Metres from the row, and vines to pass.
 DRIVES = ((1.3, 50), (1.3, 50), (1.3, 50), (1.7, 10), (1.0, 10), (0.7, 10), (0.5, 10), (0.35, 10))
 

@@ -12,8 +12,11 @@ from vine_seg_ros.perception.sighted import LEAST_SIGHTINGS, SAME_PLACE, Sighted
 MAPPED_WITHIN = 4.0  # metres from which a vine must have been seen
 NEIGHBOURS = 20  # to either side in the order of passing, which give a row's direction and spacing
 ROW_WIDTH = 0.8  # metres by which a vine may stand farther from the robot's path than its row
-FAINT = (0.5, 0.8)  # of the usual sightings and score: below both, it is no vine
-CROWDED, OUTSHONE = 0.6, 2.0  # nor within that of the spacing of one with that times its evidence
+CROWDED = 0.6  # spacings, within which only one of two can be a vine
+OUTSHONE = 2.0  # the factor in evidence that tells which
+FAINT = (0.5, 0.8)  # of the usual sightings and score; below both, its place must speak for it
+IN_LINE = 0.2  # metres off the row
+ROOM = 0.7  # spacings to the next vine
 LONGEST_GAP = 6  # vines; beyond it, the row is taken to have ended
 
 
@@ -34,7 +37,7 @@ class Passed:
     @classmethod
     def of(cls, sighted: Sighted) -> "Passed | None":
         """None if it was only glimpsed."""
-        if sighted.sightings < LEAST_SIGHTINGS or sighted.closest > MAPPED_WITHIN:
+        if sighted.sightings - sighted.misfits < LEAST_SIGHTINGS or sighted.closest > MAPPED_WITHIN:
             return None
         vine = Vine(sighted.id, sighted.base.copy(), sighted.diameter)
         return cls(vine, sighted.seen_from, sighted.sightings, sighted.scores / sighted.sightings)
@@ -59,10 +62,16 @@ def _credible(passed: list[Passed]) -> list[Vine]:
     bases = np.reshape([each.vine.base[:2] for each in passed], (-1, 2))
     marks = np.array([(each.sightings, each.score, each.evidence) for each in passed])
     kept = []
-    for index, (window, _, spacing) in enumerate(_rows_around(bases)):
+    for index, (window, along, spacing) in enumerate(_rows_around(bases)):
+        offsets = bases[window] - bases[index]
+        spacings, evidence = np.hypot(*offsets.T) / spacing, marks[window, 2]
+        outshone = evidence[spacings < CROWDED].max() > OUTSHONE * marks[index, 2]
         faint = (marks[index, :2] < FAINT * np.quantile(marks[window, :2], 0.6, axis=0)).all()
-        close = np.hypot(*(bases[window] - bases[index]).T) < CROWDED * spacing
-        if not faint and marks[window, 2][close].max() < OUTSHONE * marks[index, 2]:
+        # A thin young vine is faint too, but it stands where the row has room for one.
+        others = (spacings > 0) & (spacings < 2.5)
+        in_line = np.abs(offsets[others] @ (-along[1], along[0])) < IN_LINE
+        due = in_line.any() and spacings[others].min() > ROOM
+        if not outshone and (due or not faint):
             kept.append(passed[index].vine)
     return kept
 

@@ -20,6 +20,7 @@ REMEMBERED = 10.0  # metres around the camera
 MOST_VINES = 300
 TRIAL_FRAMES = 10  # after which a glimpse is forgotten
 MOST_MISFITS = 4
+SECOND_LOOKS = (0, 1, 2, 4, 8)  # sightings after which a vine may turn out to be a known one
 
 
 class Survey:
@@ -113,19 +114,17 @@ class Survey:
         known, owners = located.known.tolist(), dict[int, Sighted]()
         for index, number in enumerate(ids):
             vine = self.vines.get(number)
-            if (
-                known[index]
-                and number not in self.ended
-                and (not vine or vine.sightings < LEAST_SIGHTINGS)
-            ):
-                if elder := self._standing_at(bases[index], noises[index], number):
+            count = vine.sightings if vine else 0
+            if known[index] and count in SECOND_LOOKS and number not in self.ended:
+                base, noise = bases[index], noises[index]
+                if elder := self._standing_at(base, noise, number, count):
                     if elder.id in ids or elder in owners.values():
                         continue  # a second box on one trunk
                     self.vines.pop(number, None)
                     self.aliases, vine = {**self.aliases, number: elder.id}, elder
-                elif not vine or math.dist(vine.base, bases[index]) > SAME_PLACE:
+                elif not vine or (count < LEAST_SIGHTINGS and vine.misfits):
                     # A first glimpse, often of a sliver at the frame's edge, is not held to.
-                    vine = self.vines[number] = Sighted(number, bases[index], self._travelled)
+                    vine = self.vines[number] = Sighted(number, base, self._travelled)
             vouched = known[index] or (vine and self._frames - vine.last_frame <= TRIAL_FRAMES)
             if vine and vouched and vine not in owners.values():
                 owners[index] = vine
@@ -155,11 +154,11 @@ class Survey:
         vine.misfits += 1
         if vine.misfits > MOST_MISFITS:
             self.ended = (*self.ended[-MOST_VINES // 10 :], vine.id)
-            vine.sightings -= vine.misfits  # so that only a well-founded one reaches a map
             self._forget([vine])
 
-    def _standing_at(self, base: Array, noise: Array, other_than: int) -> Sighted | None:
-        elders = [v for v in self.vines.values() if v.id < other_than]
+    def _standing_at(self, base: Array, noise: Array, number: int, count: int) -> Sighted | None:
+        """A vine in that place that has more sightings than `number`, or as many and is older."""
+        elders = [v for v in self.vines.values() if (v.sightings, number) > (count, v.id)]
         if not elders:
             return None
         offsets = np.array([each.base for each in elders])[:, :2] - base[:2]

@@ -15,7 +15,7 @@ from vine_seg_ros.runtimes.loading import load_network
 from vine_seg_ros.runtimes.model_folder import ModelFolder, file_of
 from vine_seg_ros.runtimes.settings import RuntimeSettings
 from vine_seg_ros.training.data import split
-from vine_seg_ros.training.settings import ARCHITECTURES, CompareSettings, TrainSettings
+from vine_seg_ros.training.settings import ARCHITECTURES, ENCODERS, CompareSettings, TrainSettings
 from vine_seg_ros.workflows.progress import Progress, silent
 from vine_seg_ros.workflows.train import train_on
 
@@ -78,11 +78,14 @@ def _timed(folder: Path, iou: float) -> Row:
 def _plot(path: Path, rows: list[Row]) -> None:
     figure = Figure((8, 5), layout="constrained")
     axes = figure.subplots()
-    for row in rows:
-        marker = "*" if row.name == "ours" else "o" if row.name.endswith("v2") else "s"
-        axes.plot(row.milliseconds, row.iou, marker, color="black")
-        axes.annotate(
-            row.name, (row.milliseconds, row.iou), (4, 4), textcoords="offset points", size=7
-        )
+    for ending, marker in zip(("ours", *ENCODERS), "*os", strict=True):
+        if chosen := [row for row in rows if row.name.endswith(ending)]:
+            points = np.array([(row.milliseconds, row.iou) for row in chosen])
+            axes.plot(*points.T, marker, label=ending)
+    for place, row in enumerate(sorted(rows, key=lambda row: row.milliseconds)):
+        point, offset = (row.milliseconds, row.iou), (0, 6 if place % 2 else -13)
+        name = row.name.partition("_")[0]
+        axes.annotate(name, point, offset, textcoords="offset points", size=8, ha="center")
+    axes.legend()
     axes.set(xlabel="milliseconds for a crop", ylabel="IoU on held-out crops", xscale="log")
     figure.savefig(path)
