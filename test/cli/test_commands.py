@@ -51,11 +51,11 @@ def test_given_boxes_are_segmented_and_scored(stills, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "reason"),
     [
-        (["--confidence", "2"], "from -1 to 1"),
-        (["--runtime", "npu"], "one of auto"),
-        (["--model", "."], "no manifest"),
+        (["good.jpg", "--confidence", "2"], "from -1 to 1"),
+        (["good.jpg", "--runtime", "npu"], "one of auto"),
+        (["good.jpg", "--model", "."], "no manifest"),
         (["bad.jpg"], "bad.jpg"),
-        (["absent"], "does not exist"),
+        (["absent", "bad.jpg"], "does not exist"),
     ],
 )
 def test_a_failed_run_says_why_and_keeps_the_last_result(view, tmp_path, flags, reason):
@@ -64,7 +64,7 @@ def test_a_failed_run_says_why_and_keeps_the_last_result(view, tmp_path, flags, 
     with write_coco(tmp_path / "out" / "instances.json", {1: "last"}, "vine-seg segment"):
         pass
     assert reason in vine_seg(
-        "segment", "good.jpg", *flags, "--out", "out", "--video", fails=True, cwd=tmp_path
+        "segment", *flags, "--out", "out", "--video", fails=True, cwd=tmp_path
     )
     assert instances(tmp_path / "out")["categories"] == [{"id": 1, "name": "last"}]
     assert len(list((tmp_path / "out").iterdir())) == 1

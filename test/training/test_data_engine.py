@@ -25,6 +25,7 @@ from vine_seg_ros.runtimes.model_folder import file_of, shipped_model
 from vine_seg_ros.training import ssl_eln
 from vine_seg_ros.training.cuttings import Cuttings
 from vine_seg_ros.training.export import export
+from vine_seg_ros.training.posts import draw_post
 from vine_seg_ros.training.segmenter_data import SegmenterBatches
 from vine_seg_ros.training.settings import DECODERS, AdaptSettings
 from vine_seg_ros.workflows import adapt
@@ -126,20 +127,31 @@ def test_compare_writes_a_table_a_plot_and_folders_that_run(stills, tmp_path, vi
 
 
 def test_pasting_adds_labelled_objects(stills):
-    cuttings = Cuttings([read_labels(stills)], ["trunk"])
+    cuttings = Cuttings([read_labels(stills)], ["trunk"], 640)
     window, rows, rng = (
         np.zeros((384, 384, 3), np.uint8),
         np.zeros((0, 5)),
         np.random.default_rng(0),
     )
     for _ in range(8):
-        rows = cuttings.paste(rng, window, rows, 640)
+        rows = cuttings.paste(rng, window, rows, 1)
     assert len(rows) > 2
     assert (box_iou(rows[:, :4], rows[:, :4]) > 0).sum() == len(rows)
     for x1, y1, x2, y2, _ in rows.astype(int):
         assert window[y1:y2, x1:x2].any()
         window[y1:y2, x1:x2] = 0
     assert not window.any()
+
+
+def test_posts_are_drawn_beside_trunks_and_hide_none():
+    window, rng = np.zeros((384, 384, 3), np.uint8), np.random.default_rng(0)
+    trunk, drawn = np.array([[180, 100, 200, 300]]), 0
+    for _ in range(60):
+        draw_post(rng, window, trunk, 1)
+        assert window[100:300, 180:200].any(2).mean() < 0.3
+        drawn += window.any()
+        window[:] = 0
+    assert drawn > 40
 
 
 def test_a_moved_view_keeps_its_labels_on_their_objects(data):

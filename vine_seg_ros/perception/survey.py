@@ -101,7 +101,8 @@ class Survey:
 
     def _forget(self, vines: list[Sighted]) -> None:
         for each in vines:
-            self._on_leaving(self.vines.pop(each.id))
+            self.vines.pop(each.id, None)
+            self._on_leaving(each)
         kept = [pair for pair in self.aliases.items() if pair[1] in self.vines]
         self.aliases = dict(kept[-MOST_VINES:])
 
