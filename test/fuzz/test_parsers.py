@@ -38,8 +38,10 @@ BOMB = "a0: &a0 [x, x, x]\n" + "".join(
         f"{BOMB}names: [*a30]",
         f"{BOMB}names: [trunk]\nval: *a30",
         "names: ['']",
+        "names: {0: }",
+        "names:",
     ],
-    ids=["deep", "long", "bomb in names", "bomb in val", "nameless"],
+    ids=["deep", "long", "bomb in names", "bomb in val", "nameless", "empty name", "no names"],
 )
 def test_findings_in_labels_are_messages(tmp_path, text):
     write_image(tmp_path / "images" / "train" / "a.png", picture(0))

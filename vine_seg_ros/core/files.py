@@ -32,6 +32,8 @@ def read_yaml(path: Path) -> Any:
 
 def scalar_text(value: object) -> str:
     """A YAML value as text. Through aliases, a list of a few bytes can spell out gigabytes."""
+    if value is None:
+        raise ValueError("a name is empty")
     if isinstance(value, (list, dict)):
         raise ValueError("a list or mapping stands where a name should")
     return str(value)

@@ -99,7 +99,8 @@ def _data_set(folder: Path) -> dict[str, Any]:
         content = read_yaml(path)
         with blaming(f"{path} cannot be read"):
             if isinstance(content, dict) and "names" in content:
-                names = content["names"]
+                if not isinstance(names := content["names"], (list, dict)):
+                    raise ValueError("`names` does not list the classes")
                 pairs = names.items() if isinstance(names, dict) else enumerate(names)
                 splits = {
                     split: [scalar_text(e) for e in (entry if isinstance(entry, list) else [entry])]
