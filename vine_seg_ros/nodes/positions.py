@@ -79,7 +79,9 @@ class Positions:
 
     def offer(self, result: Result, survey: Survey) -> None:
         """Never waits."""
-        if self._around.info is None and not self._outputs.positions_wanted:
+        if self._around.info is None and not (
+            self._around.depths or self._outputs.positions_wanted
+        ):
             self._lacking = self._gather(result)[1]  # not worth waking a thread
         else:
             self._worker.offer("", partial(self._place, result, survey))
