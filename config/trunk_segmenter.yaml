@@ -48,14 +48,14 @@
     # The most boxes in a frame. (1 to 1000)
     max_detections: 100
 
-    # The names of the classes to keep; by default all.
+    # The names of the classes to keep; by default the model's own choice, such as `trunk`.
     classes: [""]
 
     # The back end; `auto` takes the first of the others that works. (auto, tensorrt, onnxruntime-
     # cuda, torch, openvino, onnxruntime)
     runtime: "auto"
 
-    # `auto` is FP16 on a GPU, and INT8 on a CPU that has instructions for it. (auto, fp32, fp16,
+    # `auto` is FP16 on a GPU, and INT8 on a CPU with AVX2 or Arm's dot product. (auto, fp32, fp16,
     # int8)
     precision: "auto"
 

@@ -97,7 +97,7 @@ def test_settings_thin_out_the_boxes(pipeline, view):
 def test_a_network_that_turns_to_nan_raises(pipeline, view):
     broken = replace(pipeline.segmenter, network=lambda crops: np.full((1, 1, 32, 32), np.nan))
     with pytest.raises(VineSegError, match="not finite"):
-        segment_boxes(broken, view.image, view.trunks.boxes[:1])
+        segment_boxes(broken, view.image, view.trunks.boxes[:1], [128])
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 6))

@@ -184,7 +184,7 @@ def gaze(folder):
 
 
 def manifests(folder):
-    Manifest(("trunk", "post"), 640, 0.35, ("detector",)).write(folder)
+    Manifest(("trunk", "post"), 640, 0.35, ("detector",), ("trunk",), (48, 128)).write(folder)
     Probe(picture(0)[None], np.ones((1, 5, 4, 4), np.float32)).write(folder / "probe.npz")
 
     def read(path):

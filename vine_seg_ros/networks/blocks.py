@@ -34,8 +34,13 @@ class Encoder(nn.Module):
     batch norm, so normalising costs no pass over the image.
     """
 
-    def __init__(self, name: str, taps: tuple[int, ...], pretrained: bool) -> None:
-        """Keep the stages up to the last of `taps`, whose outputs `forward` returns."""
+    def __init__(
+        self, name: str, taps: tuple[int, ...], pretrained: bool, depths: tuple[int, ...] = ()
+    ) -> None:
+        """Keep the stages up to the last of `taps`, whose outputs `forward` returns.
+
+        `depths` shortens each stage to its first few blocks.
+        """
         super().__init__()
         source: Any = timm.create_model(name, pretrained=pretrained)
         self.taps = taps
@@ -43,6 +48,8 @@ class Encoder(nn.Module):
         self.stem: nn.Conv2d = source.conv_stem
         self.norm: nn.BatchNorm2d = source.bn1
         self.stages: nn.Sequential = source.blocks[: taps[-1] + 1]
+        for index, depth in enumerate(depths):
+            self.stages[index] = source.blocks[index][:depth]
 
         mean, std = (
             torch.tensor(source.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std")

@@ -9,7 +9,8 @@ from torch.nn import functional
 from vine_seg_ros.networks.blocks import Encoder, conv, separable
 
 STRIDE = 8
-WIDTH = 48
+WIDTH = 64  # channels of the neck and the head
+CHANNELS = (64, 96, 128)  # of the encoder at strides 8, 16 and 32
 TYPICAL_REACH = 24.0  # pixels; where training starts
 LARGEST_EXPONENT = 4.0  # 24 e^4 = 1310 pixels: wider than any input, and finite in FP16
 
@@ -21,20 +22,19 @@ class Detector(nn.Module):
     score per class. Height and width are multiples of 32.
     """
 
-    def __init__(self, classes: int = 1, pretrained: bool = False) -> None:
+    def __init__(self, classes: int = 1, pretrained: bool = False, width: int = WIDTH) -> None:
         super().__init__()
         self.encoder = Encoder("mobilenetv4_conv_small.e2400_r224_in1k", (1, 2, 3), pretrained)
-        self.lateral = nn.ModuleList(conv(channels, WIDTH) for channels in (64, 96, 128))
-        self.merge = nn.ModuleList(separable(WIDTH, 5) for _ in range(3))
-        self.head = separable(WIDTH, 3)
-        self.reach = nn.Conv2d(WIDTH, 4, 1)
-        self.score = nn.Conv2d(WIDTH, classes, 1)
+        self.lateral = nn.ModuleList(conv(channels, width) for channels in CHANNELS)
+        self.merge = nn.ModuleList(separable(width, 5) for _ in range(3))
+        self.head = separable(width, 3)
+        self.reach = nn.Conv2d(width, 4, 1)
+        self.score = nn.Conv2d(width, classes, 1)
         assert self.score.bias is not None
         nn.init.constant_(self.score.bias, -math.log(99))  # nearly every cell is background
 
-    def reach_and_logits(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """The output's two parts, with the scores still as logits for the loss."""
-        features = self.encoder(images)
+    def decode(self, features: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """From the encoder's features to the output's two parts, with the scores as logits."""
         x = self.merge[2](self.lateral[2](features[2]))
         for level in (1, 0):
             above = functional.interpolate(x, scale_factor=2.0)
@@ -47,5 +47,5 @@ class Detector(nn.Module):
             return reach - STRIDE, self.score(x)
 
     def forward(self, images: Tensor) -> Tensor:
-        reach, logits = self.reach_and_logits(images)
+        reach, logits = self.decode(self.encoder(images))
         return torch.cat([reach, logits.sigmoid()], 1)

@@ -1,30 +1,53 @@
-"""PSP on MobileNetV2 for 128×128 crops, with light skips that keep thin trunks."""
+"""PSP on MobileNetV2 for crops of 128 rows, with light skips that keep thin trunks."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from vine_seg_ros.core.crops import CROP_SIZE, CROP_STEP
 from vine_seg_ros.networks.blocks import Encoder, conv, separable
 
-GRID = 8  # cells across a 128-pixel crop at stride 16
+GRID = CROP_SIZE // CROP_STEP  # rows of the coarsest features
 BINS = (1, 2, 4)
 WIDTH = 32
+DEPTHS = (1, 1, 2, 3, 2)  # blocks in each stage, where MobileNetV2 has 1, 2, 3, 4 and 3
+CROP_WIDTHS = (48, 80, CROP_SIZE)  # most trunks fit the first, and nearly all the second
 
 
-class PyramidPooling(nn.Module):
-    """PSPNet's context module. The bins divide the grid, so every runtime has the operations."""
+def _pyramid(inputs: int, cells: list[tuple[int, int]]) -> nn.ModuleList:
+    """For each size of cell: average over it, mix the channels, and spread the result over it."""
+    return nn.ModuleList(
+        nn.Sequential(
+            nn.AvgPool2d(cell),
+            nn.Conv2d(inputs, WIDTH, 1),
+            nn.ReLU(inplace=True),
+            nn.Upsample(scale_factor=cell),
+        )
+        for cell in cells
+    )
+
+
+class BandPooling(nn.Module):
+    """PSPNet's context module, with bins that span the crop's width, so that any width will do."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.levels = nn.ModuleList(
-            nn.Sequential(
-                nn.AvgPool2d(GRID // bins),
-                nn.Conv2d(inputs, WIDTH, 1),
-                nn.ReLU(inplace=True),
-                nn.Upsample(scale_factor=GRID // bins),
-            )
-            for bins in BINS
-        )
+        self.levels = _pyramid(inputs, [(GRID // bins, 1) for bins in BINS])
+        self.bands = nn.Conv2d(WIDTH * len(BINS), outputs, 1)
+        self.cells = conv(inputs, outputs)[:2]
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.mean(3, keepdim=True)
+        bands = self.bands(torch.cat([level(rows) for level in self.levels], 1))
+        return functional.relu(self.cells(x) + bands)
+
+
+class SquarePooling(nn.Module):
+    """PSPNet's context module with square bins, for whole crops alone."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.levels = _pyramid(inputs, [(GRID // bins, GRID // bins) for bins in BINS])
         self.fuse = conv(inputs + WIDTH * len(BINS), outputs)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -33,15 +56,18 @@ class PyramidPooling(nn.Module):
 
 
 class Segmenter(nn.Module):
-    """Maps crops to logits of the centred trunk, (batch, 1, 32, 32).
+    """Maps crops to logits of the centred object, (batch, 1, 32, width / 4).
 
     The logits are not enlarged here, since pasting them into the frame resamples them anyway.
     """
 
-    def __init__(self, pretrained: bool = False) -> None:
+    def __init__(self, pretrained: bool = False, square: bool = False) -> None:
+        """`square` is the deeper network in model folders of format 1, which takes whole crops."""
         super().__init__()
-        self.encoder = Encoder("mobilenetv2_100.ra_in1k", (1, 2, 4), pretrained)
-        self.context = PyramidPooling(96, WIDTH)
+        self.crop_widths = (CROP_SIZE,) if square else CROP_WIDTHS
+        depths = () if square else DEPTHS
+        self.encoder = Encoder("mobilenetv2_100.ra_in1k", (1, 2, 4), pretrained, depths)
+        self.context = (SquarePooling if square else BandPooling)(96, WIDTH)
         self.lateral = nn.ModuleList(conv(channels, WIDTH) for channels in (24, 32))
         self.merge = nn.ModuleList(separable(WIDTH, 3) for _ in range(2))
         self.head = nn.Conv2d(WIDTH, 1, 1)
@@ -51,7 +77,7 @@ class Segmenter(nn.Module):
         return logits
 
     def decode(self, features: list[Tensor]) -> Tensor:
-        """What the head sees, (batch, WIDTH, 32, 32)."""
+        """What the head sees, (batch, WIDTH, 32, width / 4)."""
         x: Tensor = self.context(features[2])
         for level in (1, 0):
             above = functional.interpolate(x, scale_factor=2.0)

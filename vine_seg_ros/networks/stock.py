@@ -14,6 +14,8 @@ PSP_GRID = CROP_SIZE // 8
 class Stock(nn.Module):
     """Maps uint8 BGR crops to logits, (batch, 1, 128, 128)."""
 
+    crop_widths = (CROP_SIZE,)
+
     def __init__(self, architecture: str, pretrained: bool) -> None:
         """`architecture` is a decoder and an encoder, with an underscore between."""
         import segmentation_models_pytorch as smp  # slow to import, and only `compare` needs it

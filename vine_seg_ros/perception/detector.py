@@ -32,8 +32,10 @@ class Detector(Protocol):
 
     choice: Choice
     classes: tuple[str, ...]
+    default_classes: tuple[str, ...]  # those that are reported unless the user names others
     confidence: float  # the default threshold
     votes: bool  # whether a kept box is averaged with those that agree with it
+    exclusive: bool  # whether a box also suppresses those of other classes
 
     def propose(self, image: Image, confidence: float) -> Candidates:
         """The boxes with at least this score, in the image's pixels."""
@@ -53,28 +55,29 @@ def infer(choice: Choice, batch: Array) -> Array:
 class GridDetector:
     """A model folder's detector. Each cell gives its reach to its box's edges, then scores."""
 
-    votes = True
+    votes = exclusive = True
 
     def __init__(self, choice: Choice, manifest: Manifest) -> None:
         self.choice, self.classes, self.confidence = choice, manifest.classes, manifest.confidence
-        self._size = manifest.input_size
+        self.default_classes, self._size = manifest.default_classes, manifest.input_size
 
     def propose(self, image: Image, confidence: float) -> Candidates:
         letterbox = Letterbox.around(image.shape[:2], self._size)
         grid = infer(self.choice, letterbox.apply(image)[None])[0]
-        labels, rows, columns = np.nonzero(grid[4:] >= confidence)
+        rows, columns = np.nonzero(grid[4:].max(0) >= confidence)
         stride = letterbox.canvas[0] / grid.shape[1]
         centres = (np.array([columns, rows], np.float32) + 0.5) * stride
-        reach = grid[:4, rows, columns]
+        reach, scores = grid[:4, rows, columns], grid[4:, rows, columns]
         boxes = np.concatenate([centres - reach[:2], centres + reach[2:]]).T
-        return Candidates(letterbox.to_frame(boxes), grid[4 + labels, rows, columns], labels)
+        return Candidates(letterbox.to_frame(boxes), scores.max(0), scores.argmax(0))
 
 
-def keep_best(candidates: Candidates, wanted: Array, overlap: float) -> Array:
-    """Indices of the `wanted` boxes that survive suppression within their class, best first."""
+def keep_best(candidates: Candidates, overlap: float, across_classes: bool) -> Array:
+    """Indices of the boxes that survive non-maximum suppression, best first."""
     sizes = candidates.boxes[:, 2:] - candidates.boxes[:, :2]
-    usable = np.flatnonzero(wanted & (sizes >= 1).all(1))
-    apart = candidates.boxes[:, :2] + candidates.labels[:, None] * (2.0 * MAX_SIDE)
+    usable = np.flatnonzero((sizes >= 1).all(1))
+    gap = 0.0 if across_classes else 2.0 * MAX_SIDE
+    apart = candidates.boxes[:, :2] + candidates.labels[:, None] * gap
     rectangles = np.hstack([apart, sizes])[usable].tolist()
     kept = cv2.dnn.NMSBoxes(
         rectangles, candidates.scores[usable].tolist(), 0, overlap, top_k=MOST_CANDIDATES

@@ -79,6 +79,12 @@ class Pipeline:
                 f"only {', '.join(self.detector.classes[:100])}"
             )
         self._detection = detection
+        self._wanted = np.isin(self.detector.classes, self.classes)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The classes that are reported: those of the settings, or else the model's default."""
+        return self.detection.classes or self.detector.default_classes
 
     def __call__(self, image: Image) -> Instances:
         """Every trunk with its mask, best score first."""
@@ -90,10 +96,9 @@ class Pipeline:
         found = self.detector.propose(
             image, self.detector.confidence if settings.confidence < 0 else settings.confidence
         )
-        wanted = np.ones(len(found.labels), bool)
-        if settings.classes:
-            wanted = np.isin(names, settings.classes)[found.labels]
-        kept = keep_best(found, wanted, settings.overlap)[: settings.max_detections]
+        # Unwanted classes go only after suppression, so that a post is not reported as a trunk.
+        kept = keep_best(found, settings.overlap, self.detector.exclusive)
+        kept = kept[self._wanted[found.labels[kept]]][: settings.max_detections]
         return Instances.of_boxes(
             shape,
             voted(found, kept) if self.detector.votes else found.boxes[kept],
@@ -116,9 +121,10 @@ class Pipeline:
                 f"{len(found)} boxes are more than the limit of {MOST_BOXES} in a frame"
             )
         chosen = list(range(len(found))) if only is None else sorted(set(only))
-        masks = dict(
-            zip(chosen, segment_boxes(self.segmenter, image, found.boxes[chosen]), strict=True)
+        patches = segment_boxes(
+            self.segmenter, image, found.boxes[chosen], self.manifest.crop_widths
         )
+        masks = dict(zip(chosen, patches, strict=True))
         return replace(found, patches=tuple(masks.get(index) for index in range(len(found))))
 
 

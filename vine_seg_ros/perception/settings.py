@@ -32,4 +32,6 @@ class DetectionSettings(Settings):
         0.5, "Of two boxes with a greater IoU, the weaker is dropped.", limits=(0, 1)
     )
     max_detections: int = setting(100, "The most boxes in a frame.", limits=(1, 1000))
-    classes: tuple[str, ...] = setting((), "The names of the classes to keep; by default all.")
+    classes: tuple[str, ...] = setting(
+        (), "The names of the classes to keep; by default the model's own choice, such as `trunk`."
+    )

@@ -28,7 +28,7 @@ class YoloDetector:
     """Reads the layout and the classes off a loaded network."""
 
     confidence = 0.25  # Ultralytics' default
-    votes = False  # so that its boxes are the ones that its owner knows
+    votes = exclusive = False  # so that its boxes are the ones that its owner knows
 
     def __init__(self, choice: Choice, layout: str) -> None:
         self.choice = choice
@@ -55,7 +55,7 @@ class YoloDetector:
             raise VineSegError(
                 f"it names {len(names)} classes, but as {self._layout} its output has {count}"
             )
-        self.classes = names or (
+        self.classes = self.default_classes = names or (
             ("trunk",) if count == 1 else tuple(map(str, range(count or MOST_CLASSES)))
         )
 

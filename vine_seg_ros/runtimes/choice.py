@@ -121,8 +121,8 @@ def runtimes_for(wanted: str) -> Iterator[str]:
 def _precisions(runtime: str, wanted: str) -> list[str]:
     if wanted != "auto":
         return [wanted] if wanted in BACKENDS[runtime].precisions else []
-    # Without dot-product instructions INT8 gains little, and on x86 its sums can saturate.
-    int8_pays = has_any("avx512_vnni", "avx_vnni", "asimddp")
+    # On an Arm CPU without dot-product instructions, INT8 is not known to be faster.
+    int8_pays = has_any("avx2", "asimddp")
     return [each for each in BACKENDS[runtime].precisions if each != "int8" or int8_pays]
 
 

@@ -15,9 +15,9 @@ def graph_of(folder: ModelFolder, name: str, precision: str, runtime: str = "") 
         size = folder.manifest.input_size
         shapes = [(1, 32, 32, 3), (1, -(-size * 9 // 16 // 32) * 32, size, 3), (1, size, size, 3)]
     else:
-        shapes = [
-            (batch, CROP_SIZE, CROP_SIZE, 3) for batch in (1, LARGEST_BATCH // 2, LARGEST_BATCH)
-        ]
+        narrowest = folder.manifest.crop_widths[0]
+        sizes = (1, narrowest), (LARGEST_BATCH // 2, narrowest), (LARGEST_BATCH, CROP_SIZE)
+        shapes = [(batch, CROP_SIZE, width, 3) for batch, width in sizes]
     own = f"{precision}-{runtime}"
     kind = "weights" if runtime == "torch" else own if own in SUFFIXES else precision
     return Graph(

@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass
 from importlib import resources
 from pathlib import Path
 
+from vine_seg_ros.core.crops import CROP_SIZE, CROP_STEP
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.files import replacing
 
-FORMAT = 1
+FORMAT = 2
 NETWORKS = ("detector", "segmenter")
 SUFFIXES = {
     "fp32": "onnx",
@@ -28,6 +29,8 @@ class Manifest:
     input_size: int  # a frame's longer side, as the detector sees it
     confidence: float  # the default threshold
     int8: tuple[str, ...]  # the networks whose INT8 graph measured as accurate as float32
+    default_classes: tuple[str, ...]  # those that are reported unless the user names others
+    crop_widths: tuple[int, ...]  # the numbers of a crop's columns that the segmenter takes
 
     def __post_init__(self) -> None:
         if not self.classes or not all(isinstance(name, str) for name in self.classes):
@@ -35,6 +38,13 @@ class Manifest:
         if self.input_size not in range(64, 2049, 32) or not 0 < self.confidence <= 1:
             raise ValueError(
                 "input_size must be a multiple of 32 from 64 to 2048, and confidence from 0 to 1"
+            )
+        if not self.default_classes or not set(self.default_classes) <= set(self.classes):
+            raise ValueError("default_classes must name some of the classes")
+        allowed = range(CROP_STEP, CROP_SIZE + 1, CROP_STEP)
+        if self.crop_widths != tuple(w for w in allowed if w in (*self.crop_widths, CROP_SIZE)):
+            raise ValueError(
+                f"crop_widths must be ascending multiples of {CROP_STEP} that end in {CROP_SIZE}"
             )
 
     def write(self, folder: Path) -> None:
@@ -59,10 +69,12 @@ class ModelFolder:
             raise VineSegError(f"{folder} is not a model folder: it has no manifest.json")
         try:
             fields = json.loads(file.read_bytes())
-            if int(fields["format"]) != FORMAT:
+            if int(fields["format"]) == 1:
+                fields |= {"default_classes": fields["classes"], "crop_widths": [CROP_SIZE]}
+            elif int(fields["format"]) != FORMAT:
                 raise VineSegError(
-                    f"{file} has format {fields['format']!r}, and this release reads {FORMAT}; "
-                    "upgrade vine_seg_ros"
+                    f"{file} has format {fields['format']!r}, and this release reads 1 to "
+                    f"{FORMAT}; upgrade vine_seg_ros"
                 )
             if not isinstance(fields["classes"], list):
                 raise TypeError("classes must be a list of names")
@@ -73,6 +85,8 @@ class ModelFolder:
                     int(fields["input_size"]),
                     float(fields["confidence"]),
                     tuple(fields["int8"]),
+                    tuple(fields["default_classes"]),
+                    tuple(map(int, fields["crop_widths"])),
                 ),
             )
         except KeyError as error:

@@ -26,7 +26,7 @@ class RuntimeSettings(Settings):
     )
     precision: str = setting(
         "auto",
-        "`auto` is FP16 on a GPU, and INT8 on a CPU that has instructions for it.",
+        "`auto` is FP16 on a GPU, and INT8 on a CPU with AVX2 or Arm's dot product.",
         choices=("auto", "fp32", "fp16", "int8"),
     )
     threads: int = setting(

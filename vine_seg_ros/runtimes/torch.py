@@ -11,8 +11,7 @@ from torch import Tensor
 from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.networks.blocks import for_inference
-from vine_seg_ros.networks.detector import Detector
-from vine_seg_ros.networks.segmenter import Segmenter
+from vine_seg_ros.networks.weights import network_of
 from vine_seg_ros.runtimes.protocol import Dims, Graph, bucketed
 from vine_seg_ros.runtimes.settings import RuntimeSettings
 
@@ -28,11 +27,7 @@ class Module:
             raise VineSegError("torch finds no GPU for half precision")
         if settings.threads:
             torch.set_num_threads(settings.threads)
-        weights = load_file(graph.path)
-        network = Detector(len(weights["score.bias"])) if "score.bias" in weights else Segmenter()
-        if network.state_dict().keys() != weights.keys():
-            raise VineSegError("the torch runtime has only our own architectures")
-        network.load_state_dict(weights)
+        network = network_of(load_file(graph.path))
         dtype = torch.float16 if graph.precision == "fp16" else torch.float32
         self._network = for_inference(network).to(
             "cuda" if self.on_gpu else "cpu", dtype, memory_format=torch.channels_last

@@ -13,7 +13,7 @@ BOX_WEIGHT = 5.0
 
 def detector_loss(network: Detector, images: Tensor, targets: Tensor) -> dict[str, Tensor]:
     """Binary cross-entropy and CIoU under task-aligned assignment (Feng et al., TOOD, 2021)."""
-    reach, logits = network.reach_and_logits(images)
+    reach, logits = network.decode(network.encoder(images))
     rows, columns = (torch.arange(side, device=reach.device) + 0.5 for side in reach.shape[2:])
     centres = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), 2).view(-1, 2) * STRIDE
     reach, logits = (each.flatten(2).transpose(1, 2) for each in (reach, logits))
