@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.measures import DATA, OUT, print_table
+from vine_seg_ros.core.crops import square_crop
 from vine_seg_ros.dropclick.weights import fetch_weights
 from vine_seg_ros.labels.formats import read_labels
 from vine_seg_ros.labels.pictures import frame_of
@@ -14,7 +15,7 @@ from vine_seg_ros.training.data import split
 from vine_seg_ros.training.settings import PseudoLabelSettings, TrainSettings
 from vine_seg_ros.workflows.pseudo_label import with_masks
 from vine_seg_ros.workflows.render_stills import render_stills
-from vine_seg_ros.workflows.teachers import Lessons, crop_of, taught
+from vine_seg_ros.workflows.teachers import Lessons, taught
 from vine_seg_ros.workflows.train import train_on
 
 FOLDS = (("white_stones", "grey_blur"), ("dark_green", "bright_grass"), ("red_stones",))
@@ -28,7 +29,7 @@ def _generated(method, fold):
     if not (kept := folder / "masks.pickle").exists():
         crops = split([read_labels(DATA / "trunk_crops")], fold).train[0]
         boxes = read_labels(DATA / "trunk_boxes" / "images" / "train")
-        unlabelled = [crop_of(frame_of(i).image, box)[0] for i in boxes.images for box in i.boxes]
+        unlabelled = [square_crop(frame_of(i).image, box) for i in boxes.images for box in i.boxes]
         lessons = Lessons(crops, unlabelled, folder, lambda *_: None)
         teacher = taught(lessons, PseudoLabelSettings(method), lambda: fetch_weights("tiny"))
         images = tuple(

@@ -37,6 +37,10 @@ def train(
         ),
     ],
     out: Annotated[Path, typer.Option(help="The model folder to write.")],
+    paste_from: Annotated[
+        list[Path] | None,
+        typer.Option(help="Labels whose masked objects are pasted; by default LABELS."),
+    ] = None,
     *,
     settings: TrainSettings,
 ) -> None:
@@ -44,7 +48,7 @@ def train(
     with needs_extra("train"):
         from vine_seg_ros.workflows.train import train_into
     with showing_progress("training") as progress:
-        scores = train_into(out, network.value, labels, settings, progress)
+        scores = train_into(out, network.value, labels, settings, progress, paste_from or [])
     _print_scores(scores)
     typer.echo(f"Wrote {out}; curves and predictions are in {out / 'training'}")
 

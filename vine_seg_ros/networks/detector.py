@@ -1,6 +1,7 @@
 """A light anchor-free YOLO: MobileNetV4, a narrow top-down neck and one head at stride 8."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,13 @@ WIDTH = 64  # channels of the neck and the head
 CHANNELS = (64, 96, 128)  # of the encoder at strides 8, 16 and 32
 TYPICAL_REACH = 24.0  # pixels; where training starts
 LARGEST_EXPONENT = 4.0  # 24 e^4 = 1310 pixels: wider than any input, and finite in FP16
+
+
+def _score_layer(width: int, classes: int) -> nn.Conv2d:
+    layer = nn.Conv2d(width, classes, 1)
+    assert layer.bias is not None
+    nn.init.constant_(layer.bias, -math.log(99))  # nearly every cell is background
+    return layer
 
 
 class Detector(nn.Module):
@@ -29,9 +37,15 @@ class Detector(nn.Module):
         self.merge = nn.ModuleList(separable(width, 5) for _ in range(3))
         self.head = separable(width, 3)
         self.reach = nn.Conv2d(width, 4, 1)
-        self.score = nn.Conv2d(width, classes, 1)
-        assert self.score.bias is not None
-        nn.init.constant_(self.score.bias, -math.log(99))  # nearly every cell is background
+        self.score = _score_layer(width, classes)
+
+    def rearrange_classes(self, sources: Sequence[int | None]) -> None:
+        """Give it new classes, each of which goes on from the numbered old one, or starts anew."""
+        old, self.score = self.score, _score_layer(self.score.in_channels, len(sources))
+        for before, after in zip(old.parameters(), self.score.parameters(), strict=True):
+            for row, source in enumerate(sources):
+                if source is not None:
+                    after.data[row] = before.data[source]
 
     def decode(self, features: list[Tensor]) -> tuple[Tensor, Tensor]:
         """From the encoder's features to the output's two parts, with the scores as logits."""

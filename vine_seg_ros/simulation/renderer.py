@@ -26,6 +26,7 @@ class View:
     depth: Array  # float32 metres along the optical axis; infinite in the sky
     trunks: Instances
     tubes: list[Tube]  # of those trunks
+    posts: Instances  # and stakes
 
 
 def render(vineyard: Vineyard, camera: Camera) -> View:
@@ -41,7 +42,8 @@ def render(vineyard: Vineyard, camera: Camera) -> View:
         for number, tube in enumerate(tubes)
     ]
     image = cv2.GaussianBlur(np.clip(colour, 0, 255).astype(np.uint8), (3, 3), 0.6)
-    return View(image, depth, *_visible_trunks(tubes, covered, owner))
+    posts, _ = _visible(tubes, covered, owner, trunks=False)
+    return View(image, depth, *_visible(tubes, covered, owner, trunks=True), posts)
 
 
 def _bays_in_view(vineyard: Vineyard, camera: Camera) -> list[Bay]:
@@ -153,18 +155,21 @@ def _draw_tube(
     return int(within.sum())
 
 
-def _visible_trunks(
-    tubes: list[Tube], covered: list[int], owner: Array
+def _visible(
+    tubes: list[Tube], covered: list[int], owner: Array, trunks: bool
 ) -> tuple[Instances, list[Tube]]:
+    """The trunks, or else the posts, of which enough shows to label them."""
     visible = np.bincount(owner[owner >= 0], minlength=len(tubes))
     boxes, patches, shown = [], [], []
     for number, tube in enumerate(tubes):
-        if tube.is_trunk and visible[number] > max(LEAST_VISIBLE * covered[number], SMALLEST_LABEL):
+        least = max(LEAST_VISIBLE * covered[number], SMALLEST_LABEL)
+        if tube.is_trunk == trunks and visible[number] > least:
             mask = owner == number
             x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
             if height >= SMALLEST_LABEL:
                 boxes.append((x, y, x + width, y + height))
                 shown.append(tube)
                 patches.append(mask[y : y + height, x : x + width].copy())
-    found = Instances.of_boxes(owner.shape, np.array(boxes, np.float32).reshape(-1, 4))
+    names = ["trunk" if trunks else "post"] * len(boxes)
+    found = Instances.of_boxes(owner.shape, np.array(boxes, np.float32).reshape(-1, 4), None, names)
     return replace(found, patches=tuple(patches)), shown

@@ -6,6 +6,19 @@ import numpy as np
 from vine_seg_ros.core.arrays import Image
 
 
+def cast_shadow(rng: np.random.Generator, image: Image) -> Image:
+    """Soft, dark streaks at any angle, as posts, trunks and leaves cast them."""
+    side = 48  # the shade is drawn small, and enlarging it blurs its edges
+    shade = np.full((side, side), 255, np.uint8)
+    for _ in range(rng.integers(1, 6)):
+        start = rng.integers(0, side, 2)
+        end = start + rng.normal(0, (side / 2, side / 5)).astype(int)
+        darkness, thickness = int(rng.integers(60, 180)), int(rng.integers(1, 7))
+        cv2.line(shade, start.tolist(), end.tolist(), darkness, thickness, cv2.LINE_AA)
+    shade = cv2.cvtColor(cv2.resize(shade, image.shape[1::-1]), cv2.COLOR_GRAY2BGR)
+    return cv2.multiply(image, shade, scale=1 / 255)
+
+
 def relight(rng: np.random.Generator, image: Image) -> Image:
     """Another camera on another day: colour, exposure, white balance, haze, blur and noise."""
     levels = np.arange(256, dtype=np.float32)
@@ -28,6 +41,6 @@ def relight(rng: np.random.Generator, image: Image) -> Image:
         image = cv2.blur(image, (int(rng.choice([3, 5])), 1))  # driving past
     if rng.random() < 0.15:
         spread = int(rng.integers(4, 24))
-        grain = rng.integers(0, spread, image.shape, np.uint8)
-        image = cv2.addWeighted(image, 1, grain, 1, -spread / 2)
+        grain = np.frombuffer(rng.bytes(image.size), np.uint8).reshape(image.shape)
+        image = cv2.addWeighted(image, 1, grain, spread / 255, -spread / 2)
     return image

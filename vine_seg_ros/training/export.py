@@ -9,10 +9,12 @@ import torch
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 from safetensors.torch import save
-from torch import nn
 
 from vine_seg_ros.core.arrays import Array
+from vine_seg_ros.core.crops import CROP_SIZE
 from vine_seg_ros.networks.blocks import for_inference
+from vine_seg_ros.networks.detector import Detector
+from vine_seg_ros.networks.segmenter import Segmenter
 from vine_seg_ros.networks.stock import Stock
 from vine_seg_ros.runtimes.model_folder import file_of
 from vine_seg_ros.runtimes.probe import Probe
@@ -20,11 +22,12 @@ from vine_seg_ros.runtimes.probe import Probe
 OPSET = 17  # the newest that TensorRT 8.6 documents
 FREE_AXES = {
     "detector": {"images": {1: "height", 2: "width"}, "output": {2: "rows", 3: "columns"}},
-    "segmenter": {"images": {0: "batch"}, "output": {0: "batch"}},
+    "segmenter": {"images": {0: "batch", 2: "width"}, "output": {0: "batch", 3: "columns"}},
 }
+WHOLE_CROP_AXES = {"images": {0: "batch"}, "output": {0: "batch"}}
 
 
-def export(folder: Path, name: str, network: nn.Module, probe: Array) -> None:
+def export(folder: Path, name: str, network: Detector | Segmenter | Stock, probe: Array) -> None:
     """Write the weights, the FP32 and FP16 graphs, and the probe with the network's answer."""
     weights = {key: value.contiguous() for key, value in network.state_dict().items()}
     file_of(folder, name, "weights").write_bytes(save(weights))
@@ -32,6 +35,7 @@ def export(folder: Path, name: str, network: nn.Module, probe: Array) -> None:
     with torch.no_grad():
         Probe(probe, network(example).numpy()).write(file_of(folder, name, "probe"))
 
+    whole_crops = not isinstance(network, Detector) and network.crop_widths == (CROP_SIZE,)
     stream = io.BytesIO()
     with warnings.catch_warnings():
         # Both steps warn by design: the tracing exporter is deprecated, but unlike its successor it
@@ -43,7 +47,7 @@ def export(folder: Path, name: str, network: nn.Module, probe: Array) -> None:
             stream,  # type: ignore[arg-type]
             input_names=["images"],
             output_names=["output"],
-            dynamic_axes=FREE_AXES[name],
+            dynamic_axes=WHOLE_CROP_AXES if whole_crops else FREE_AXES[name],
             opset_version=OPSET,
             dynamo=False,
         )

@@ -1,9 +1,9 @@
 """The training loop of every network: one cycle of AdamW, a moving average, and checkpoints."""
 
 import copy
-import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 
 from vine_seg_ros.core.arrays import Array
+from vine_seg_ros.core.cpu import usable_cores
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.files import replacing
 from vine_seg_ros.core.memory import keep_freed_memory
@@ -26,25 +28,31 @@ History = list[dict[str, float]]  # each step's loss, by part
 
 
 @dataclass(frozen=True)
-class Schedule(Dataset[tuple[Array, Array]]):
+class Schedule(Dataset[tuple[Array, ...]]):
     """Every step's batch. It depends on seed and step alone, so a resumed run is the same run."""
 
-    make_batch: Callable[[np.random.Generator, int, float], tuple[Array, Array]]
+    make_batch: Callable[[np.random.Generator, int, float], tuple[Array, ...]]
     steps: int
     batch_size: int
     seed: int
 
-    def __getitem__(self, step: int) -> tuple[Array, Array]:
+    def __getitem__(self, step: int) -> tuple[Array, ...]:
         return self.make_batch(
             np.random.default_rng([self.seed, step]), self.batch_size, step / self.steps
         )
 
-    def batches(self, first: int, device: str) -> Iterator[tuple[Tensor, Tensor]]:
+    def batches(self, first: int, device: str) -> Iterator[list[Tensor]]:
         """The batches from a step on. A GPU needs several processes to feed it."""
-        workers = min((os.cpu_count() or 1) - 1, 16) if device == "cuda" else 0
-        steps = range(first, self.steps)
-        for images, targets in DataLoader(self, None, sampler=steps, num_workers=workers):
-            yield images.to(device), targets.to(device)
+        on_gpu = device == "cuda"
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=range(first, self.steps),
+            num_workers=min(usable_cores() - 1, 16) if on_gpu else 0,
+            pin_memory=on_gpu,
+        )
+        for batch in loader:
+            yield [each.to(device, non_blocking=True) for each in batch]
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,7 @@ class Course:
     batches: Callable[[int, str], Iterator[Any]]  # from a step on, on a device
     loss: Callable[[Any, Any], dict[str, Tensor]]  # of the network on a batch, by part
     rate: Callable[[str], float]  # the peak learning rate of the parameter of that name
+    fixed_norms_from: float = 1.0  # of the steps; then batch norms keep their statistics
 
 
 def fit(
@@ -73,28 +82,34 @@ def fit(
     parts: dict[str, Any] = {"network": network, "average": average, "optimiser": optimiser}
     history = _resume(checkpoint, run_id, parts)
 
+    parameters, weights, averaged = list(network.parameters()), _floats(network), _floats(average)
+    norms = [each for each in network.modules() if isinstance(each, nn.BatchNorm2d)]
+
     saved = time.monotonic()
     for batch in course.batches(len(history), device):
+        progress = (len(history) + 0.5) / course.steps
         for group in optimiser.param_groups:
-            group["lr"] = group["peak"] * _one_cycle((len(history) + 0.5) / course.steps)
-        with mixed_precision(device), FastDepthwise():
+            group["lr"] = group["peak"] * _one_cycle(progress)
+        while norms and progress > course.fixed_norms_from:
+            norms.pop().eval()
+        with mixed_precision(device), FastDepthwise() if device == "cpu" else nullcontext():
             losses = course.loss(network, batch)
-        total = torch.stack(list(losses.values())).sum()
-        if not total.isfinite():
-            raise VineSegError(f"the loss is not finite at step {len(history)}; check the labels")
+        values = torch.stack(list(losses.values()))
         optimiser.zero_grad()
-        torch.autograd.backward(total)
-        nn.utils.clip_grad_norm_(network.parameters(), 10.0)
+        torch.autograd.backward(values.sum())
+        nn.utils.clip_grad_norm_(parameters, 10.0)
         optimiser.step()
-        history.append({name: part.item() for name, part in losses.items()})
-        move_towards(average, network, max(10 / (len(history) + 9), 1e-3))
+        history.append(dict(zip(losses, values.tolist(), strict=True)))  # the one wait for a GPU
+        if not np.isfinite(total := sum(history[-1].values())):
+            raise VineSegError(f"the loss is not finite at step {len(history)}; check the labels")
+        _move(averaged, weights, max(10 / (len(history) + 9), 1e-3))
 
         if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS or len(history) == course.steps:
             with replacing(checkpoint) as scratch:
                 states = {name: part.state_dict() for name, part in parts.items()}
                 torch.save({"run_id": run_id, "history": history, **states}, scratch)
             saved = time.monotonic()
-        on_step(len(history), total.item())
+        on_step(len(history), total)
 
     network.load_state_dict(average.state_dict())
     network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
@@ -121,11 +136,15 @@ def _one_cycle(progress: float) -> float:
 
 def move_towards(average: nn.Module, network: nn.Module, share: float) -> None:
     """Move the weights of `average` by `share` of the way to those of `network`."""
-    for mean, value in zip(
-        average.state_dict().values(), network.state_dict().values(), strict=True
-    ):
-        if mean.is_floating_point():
-            mean.lerp_(value, share)
+    _move(_floats(average), _floats(network), share)
+
+
+def _floats(network: nn.Module) -> list[Tensor]:
+    return [each for each in network.state_dict().values() if each.is_floating_point()]
+
+
+def _move(averaged: list[Tensor], weights: list[Tensor], share: float) -> None:
+    get_ema_multi_avg_fn(1 - share)(averaged, weights, None)  # type: ignore[no-untyped-call]
 
 
 def _resume(checkpoint: Path, run_id: str, parts: dict[str, Any]) -> History:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Image
-from vine_seg_ros.core.boxes import areas, intersections
+from vine_seg_ros.core.boxes import areas, clip_boxes, intersections
 
 # BGR: rusty steel, painted steel, zinc, concrete, weathered wood, bamboo
 COLOURS = np.array(
@@ -13,8 +13,8 @@ COLOURS = np.array(
 MOST_HIDDEN = 0.25  # of a trunk's box
 
 
-def draw_post(rng: np.random.Generator, window: Image, boxes: Array, zoom: float) -> None:
-    """Draw one in place, unless it would hide a trunk."""
+def draw_post(rng: np.random.Generator, window: Image, boxes: Array, zoom: float) -> Array | None:
+    """Draw one in place and return its box, unless it would hide a trunk."""
     rows, columns = window.shape[:2]
     height = max(int(zoom * np.exp(rng.uniform(np.log(70), np.log(450)))), 8)
     width = max(int(height * np.exp(rng.uniform(np.log(0.012), np.log(0.09)))), 2)
@@ -22,7 +22,7 @@ def draw_post(rng: np.random.Generator, window: Image, boxes: Array, zoom: float
     ends = sorted((left, left + lean * height))
     box = np.array([[ends[0], bottom - height, ends[1] + width, bottom]])
     if (areas(intersections(box, boxes)) > MOST_HIDDEN * areas(boxes)).any():
-        return
+        return None
 
     def shading(cells: tuple[int, int], deviation: float) -> Array:
         return cv2.resize(rng.normal(0, rng.uniform(0, deviation), cells), (width, height))
@@ -38,3 +38,4 @@ def draw_post(rng: np.random.Generator, window: Image, boxes: Array, zoom: float
     placed = cv2.warpAffine(post, matrix, (columns, rows))  # its colours fade with its alpha
     behind = cv2.multiply(window, cv2.merge([255 - placed[..., 3]] * 3), scale=1 / 255)
     window[:] = cv2.add(behind, np.ascontiguousarray(placed[..., :3]))
+    return clip_boxes(box, (rows, columns))

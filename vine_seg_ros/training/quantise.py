@@ -55,7 +55,7 @@ def _calibrate(graph: onnx.ModelProto, destination: Path, batches: Sequence[Arra
             destination,
             _Batches(batches),
             per_channel=True,
-            reduce_range=True,  # 7-bit weights: without VNNI, pairs of products are summed in 16 bits
+            reduce_range=True,  # without VNNI, sums of full 8-bit weights overflow 16 bits
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
             nodes_to_exclude=[node.name for node in nodes[tail:]],

@@ -40,6 +40,15 @@ class TrainSettings(Settings):
         "trunks.",
         choices=("strong", "mild", "pasted"),
     )
+    default_class: tuple[str, ...] = setting(
+        (), "A class that the detector reports unless others are asked for; by default all."
+    )
+    teacher_steps: int = setting(
+        0,
+        "First train a large detector on DINOv2 for this many steps, and distil it into ours. "
+        "It helps in other vineyards, and wants a GPU.",
+        limits=(0, 10_000_000),
+    )
     blend: float = setting(
         0.0,
         "The share of the initial model's weights in the result, against overfitting. "
@@ -88,5 +97,9 @@ class AdaptSettings(Settings):
 class PseudoLabelSettings(Settings):
     """What makes masks from boxes."""
 
-    teacher: str = setting("dropclick", "The method.", choices=("dropclick", "ssl-eln"))
+    teacher: str = setting(
+        "dropclick",
+        "The method; `sam` needs no masks to learn from, and is slow without a GPU.",
+        choices=("dropclick", "ssl-eln", "sam"),
+    )
     steps: int = setting(800, "Optimiser steps for the teacher.", limits=(2, 10_000_000))

@@ -2,27 +2,37 @@
 
 import copy
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 
-from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.errors import VineSegError, blaming
 from vine_seg_ros.labels.model import LabelSet
 from vine_seg_ros.networks.detector import Detector
 from vine_seg_ros.networks.segmenter import Segmenter
 from vine_seg_ros.networks.stock import Stock
+from vine_seg_ros.networks.teacher import Student, Teacher
+from vine_seg_ros.networks.weights import network_of
 from vine_seg_ros.runtimes.model_folder import ModelFolder, file_of
 from vine_seg_ros.training.detector_data import DetectorBatches
+from vine_seg_ros.training.device import best_device
 from vine_seg_ros.training.loop import Course, History, Schedule, fit, move_towards
-from vine_seg_ros.training.losses import detector_loss, segmenter_loss
+from vine_seg_ros.training.losses import detector_loss, segmenter_loss, student_loss, teacher_loss
 from vine_seg_ros.training.segmenter_data import SegmenterBatches
 from vine_seg_ros.training.settings import RECIPES, UNTRAINED, TrainSettings
 
-ENCODER_RATE, HEAD_RATE = 7e-4, 3e-3
+VIT_RATE, ENCODER_RATE, HEAD_RATE = 4e-5, 7e-4, 3e-3
+TEACHER_BATCH = 32  # at most
+# Crops of each width have statistics of their own, and inference has one set for all of them.
+SEGMENTER_NORMS_FIXED_FROM = 0.7
+
+OnStep = Callable[[int, int, float], None]  # the step, the total and the loss
 
 
 @dataclass(frozen=True)
@@ -30,7 +40,7 @@ class Trained:
     """A network in evaluation mode, with what it was taught."""
 
     name: str
-    network: nn.Module
+    network: Detector | Segmenter | Stock
     classes: tuple[str, ...]
     schedule: Schedule
     history: History
@@ -41,80 +51,135 @@ def train_network(
     sources: Sequence[LabelSet],
     settings: TrainSettings,
     checkpoint: Path,
-    on_step: Callable[[int, int, float], None],
+    on_step: OnStep,
     stock: str = "",
+    pasted: Sequence[LabelSet] = (),
 ) -> Trained:
-    """Train on the sources in equal shares. `on_step` gets the step, the total and the loss.
+    """Train on the sources in equal shares.
 
-    `stock` names another architecture for the segmenter.
+    `stock` names another architecture for the segmenter, and `pasted` has objects to paste into
+    the detector's images.
     """
     steps, batch_size = RECIPES[name]
     settings = replace(
         settings, steps=settings.steps or steps, batch_size=settings.batch_size or batch_size
     )
-    used = (
-        source.categories[each.category]
-        for source in sources
-        for image in source.images
-        for each in image.objects
-    )
-    classes = tuple(sorted(set(used)))
+    classes = _classes(sources, settings.default_class)
+    labels = [[(each.name, each.objects) for each in part.images] for part in (*sources, *pasted)]
+    identity = replace(settings, blend=0.0), classes, labels
+    run = _Run(settings, checkpoint, hashlib.sha256(repr(identity).encode()).hexdigest(), on_step)
 
     torch.manual_seed(settings.seed)
-    network = _initial(name, len(classes), settings.start_from, stock)
+    network = _initial(name, classes, settings.start_from, stock)
     initial = copy.deepcopy(network)
     batches = (
-        DetectorBatches(sources, classes, settings.augment)
-        if name == "detector"
-        else SegmenterBatches(sources)
+        DetectorBatches(sources, classes, settings.augment, pasted)
+        if isinstance(network, Detector)
+        else SegmenterBatches(sources, network.crop_widths)
     )
     schedule = Schedule(batches, settings.steps, settings.batch_size, settings.seed)
-    labels = [[(image.name, image.objects) for image in source.images] for source in sources]
-    run_id = hashlib.sha256(
-        repr((replace(settings, blend=0.0), classes, labels)).encode()
-    ).hexdigest()
-    loss = detector_loss if name == "detector" else segmenter_loss
-    course = Course(
-        settings.steps,
-        schedule.batches,
-        lambda network, batch: loss(network, *batch),
-        lambda name: ENCODER_RATE if name.startswith("encoder.") else HEAD_RATE,
-    )
-    history = fit(
-        network,
-        course,
-        checkpoint,
-        run_id,
-        lambda step, value: on_step(step, settings.steps, value),
-    )
+    if not isinstance(network, Detector):
+        fixed_from = SEGMENTER_NORMS_FIXED_FROM if len(network.crop_widths) > 1 else 1.0
+        history = run.fit(network, schedule, segmenter_loss, fixed_from)
+    elif settings.teacher_steps:
+        teacher = _trained_teacher(run, schedule, len(classes))
+        history = run.fit(Student(network), schedule, partial(student_loss, teacher))
+    else:
+        history = run.fit(network, schedule, detector_loss)
     move_towards(network, initial, settings.blend)
     return Trained(name, network, classes, schedule, history)
 
 
-def _initial(name: str, classes: int, start_from: str, stock: str) -> nn.Module:
+@dataclass(frozen=True)
+class _Run:
+    """One training, which a checkpoint with the same `fingerprint` resumes."""
+
+    settings: TrainSettings
+    checkpoint: Path
+    fingerprint: str
+    on_step: OnStep
+
+    def fit(
+        self,
+        network: nn.Module,
+        schedule: Schedule,
+        loss: Callable[..., dict[str, Tensor]],
+        fixed_norms_from: float = 1.0,
+    ) -> History:
+        """Train `network` in place."""
+        course = Course(
+            schedule.steps,
+            schedule.batches,
+            lambda network, batch: loss(network, *batch),
+            _learning_rate,
+            fixed_norms_from,
+        )
+        return fit(
+            network,
+            course,
+            self.checkpoint,
+            self.fingerprint,
+            lambda step, value: self.on_step(step, schedule.steps, value),
+        )
+
+
+def _learning_rate(parameter: str) -> float:
+    modules = parameter.split(".")
+    return VIT_RATE if "vit" in modules else ENCODER_RATE if "encoder" in modules else HEAD_RATE
+
+
+def _classes(sources: Sequence[LabelSet], default: Sequence[str]) -> tuple[str, ...]:
+    """The names that have objects, whatever their letter case; the default ones come first."""
+    names: dict[str, str] = {}
+    for source in sources:
+        for number in {o.category for each in source.images for o in each.objects if not o.crowd}:
+            names.setdefault(source.categories[number].casefold(), source.categories[number])
+    if unknown := set(default) - set(names.values()):
+        raise VineSegError(
+            f"--default-class {min(unknown)} is not among the labels: {', '.join(names.values())}"
+        )
+    return tuple(sorted(names.values(), key=lambda name: (name not in default, name)))
+
+
+def _trained_teacher(run: _Run, students: Schedule, classes: int) -> Teacher:
+    """It learns from the same sources as its student, in other batches."""
+    with _downloading("DINOv2's", "without --teacher-steps, they are not needed"):
+        teacher = Teacher(classes, pretrained=run.settings.start_from != "random")
+    size = min(students.batch_size, TEACHER_BATCH)
+    schedule = Schedule(students.make_batch, run.settings.teacher_steps, size, students.seed + 1)
+    checkpoint = run.checkpoint.with_name("teacher.checkpoint.pt")
+    replace(run, checkpoint=checkpoint).fit(teacher, schedule, teacher_loss)
+    teacher.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return teacher
+
+
+@contextmanager
+def _downloading(whose: str, remedy: str) -> Iterator[None]:
     try:
-        pretrained = start_from == "imagenet"
-        if stock:
-            return Stock(stock, pretrained)
-        network = Detector(classes, pretrained) if name == "detector" else Segmenter(pretrained)
+        yield
     except OSError as error:
         raise VineSegError(
-            f"ImageNet weights could not be downloaded ({error}); "
-            "--start-from shipped works offline"
+            f"{whose} weights could not be downloaded ({error}); {remedy}"
         ) from error
-    if start_from not in UNTRAINED:
-        folder = ModelFolder.open(None if start_from == "shipped" else start_from)
-        weights = load_file(file_of(folder.path, name, "weights"))
-        fresh = network.state_dict()
-        if fresh.keys() - weights.keys():
-            raise VineSegError(
-                f"the {name} of {folder.path} has another architecture, from `compare`"
+
+
+def _initial(
+    name: str, classes: Sequence[str], start_from: str, stock: str
+) -> Detector | Segmenter | Stock:
+    if stock or start_from in UNTRAINED:
+        pretrained = start_from == "imagenet"
+        with _downloading("ImageNet", "--start-from shipped works offline"):
+            if stock:
+                return Stock(stock, pretrained)
+            return (
+                Detector(len(classes), pretrained) if name == "detector" else Segmenter(pretrained)
             )
-        # With another number of classes, the score layer starts anew.
-        network.load_state_dict(
-            {
-                key: weights[key] if weights[key].shape == value.shape else value
-                for key, value in fresh.items()
-            }
-        )
+    folder = ModelFolder.open(None if start_from == "shipped" else start_from)
+    with blaming(f"the {name} of {folder.path}"):
+        network = network_of(load_file(file_of(folder.path, name, "weights")))
+    if isinstance(network, Detector):
+        known = [each.casefold() for each in folder.manifest.classes]
+        rows = [known.index(n) if n in known else None for n in map(str.casefold, classes)]
+        # A lone class of another name, such as "vine", goes on from the model's first.
+        network.rearrange_classes([0] if rows == [None] else rows)
     return network

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.boxes import pixel_bounds
-from vine_seg_ros.core.crops import uncrop
+from vine_seg_ros.core.crops import square_crop, uncrop
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.ownership import settle
 from vine_seg_ros.dropclick.settings import WeightSettings
@@ -27,7 +27,7 @@ from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import frames_of
 from vine_seg_ros.training.settings import PseudoLabelSettings
 from vine_seg_ros.workflows.progress import Progress, silent
-from vine_seg_ros.workflows.teachers import Lessons, Teacher, crop_of, taught
+from vine_seg_ros.workflows.teachers import Lessons, Teacher, taught
 
 Boxed = tuple[LabelledObject, ...]
 MOST_UNLABELLED = 10_000  # crops that SSL-ELN keeps in memory, at 48 kB each
@@ -99,7 +99,7 @@ def pseudo_label(
 def with_masks(teacher: Teacher, image: Image, objects: Boxed) -> tuple[Boxed, list[Tally]]:
     """The objects, each with a mask in its box and a flag; and what the filter counted."""
     shape, boxes = (image.shape[0], image.shape[1]), np.reshape([o.box for o in objects], (-1, 4))
-    bounds, logits = pixel_bounds(boxes, shape), [teacher(*crop_of(image, box)) for box in boxes]
+    bounds, logits = pixel_bounds(boxes, shape), [teacher(image, box) for box in boxes]
     patches = settle([uncrop(*each) for each in zip(logits, boxes, bounds, strict=True)], bounds)
     tallies, made = [Tally.of(each > 0) for each in logits], []
     for each, patch, (left, top, _, _), tally in zip(
@@ -145,7 +145,7 @@ def _crops(project: Project, boxes: dict[int, Boxed]) -> list[Image]:
     crops = []
     for frame in [each for each in boxes if boxes[each]][::every]:
         image = project.entry(frame).image()
-        crops += [crop_of(image, np.array(each.box))[0] for each in boxes[frame]]
+        crops += [square_crop(image, np.array(each.box)) for each in boxes[frame]]
     return crops
 
 

@@ -17,14 +17,17 @@ FIRST_SEED = 2**32  # above every seed that a rendered row can have, so no row i
 
 
 def render_stills(
-    out: Path, count: int, shape: Shape, seed: int, progress: Progress = silent
+    out: Path, count: int, shape: Shape, seed: int, progress: Progress = silent, posts: bool = False
 ) -> None:
-    """Write `out/images/` and their COCO labels, `out/instances.json`."""
-    with write_coco(out / "instances.json", {1: "trunk"}, "vine-seg render") as labels:
+    """Write `out/images/` and their COCO labels, `out/instances.json`, with `posts` if asked."""
+    names = {1: "trunk", 2: "post"} if posts else {1: "trunk"}
+    with write_coco(out / "instances.json", names, "vine-seg render") as labels:
         for index in range(count):
             vineyard = Vineyard(FIRST_SEED * (seed + 1) + index)
             camera = random_camera(np.random.default_rng([seed, index]), vineyard, shape)
             view, name = render(vineyard, camera), f"{index:05}.jpg"
             write_image(out / "images" / name, view.image)
-            labels.add(LabelledImage(name, shape, objects_of(view.trunks, {"trunk": 1})))
+            objects = objects_of(view.trunks, {"trunk": 1})
+            objects += objects_of(view.posts, {"post": 2}) if posts else ()
+            labels.add(LabelledImage(name, shape, objects))
             progress(index + 1, count, "")

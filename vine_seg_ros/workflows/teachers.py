@@ -1,4 +1,4 @@
-"""The two ways from a few masks to a mask for every box. Both work on the box's square crop."""
+"""The ways to a mask for every box: SAM as it is, or a teacher that learns from a few masks."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from vine_seg_ros.core.arrays import Array, Image
-from vine_seg_ros.core.crops import CROP_SIZE, square_crop, square_of
+from vine_seg_ros.core.crops import CROP_SIZE, GREY, sampling_grid, square_crop, square_of
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.prompts import box_prompt
 from vine_seg_ros.labels.model import LabelledImage, LabelledObject, LabelSet, masked
@@ -19,8 +19,14 @@ from vine_seg_ros.training.segmenter_data import examples_of
 from vine_seg_ros.training.settings import PseudoLabelSettings
 from vine_seg_ros.training.ssl_eln import train_ssl_eln
 
-Teacher = Callable[[Image, Array], Array]  # from a crop and the box in it to logits over the crop
+# From a frame and a box in it to 128×128 logits over the box's square.
+Teacher = Callable[[Image, Array], Array]
 RESOLUTION = 256  # at which DropClick sees a crop
+SAM_RESOLUTION = 448  # of the box's square; untaught, SAM needs more pixels
+SAM_MARGIN = 32  # of those pixels, around the square
+SAM_BIAS = 0.5  # added to its logits, since it leaves out the edge of a trunk
+LEAST_AGREEMENT = 0.7  # the IoU of its masks for a crop and for the mirrored crop
+NOTHING = -10.0  # a logit
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Lessons:
     on_step: Callable[[int, float], None]
 
 
-def crop_of(image: Image, box: Array) -> tuple[Image, Array]:
+def _crop_with_box(image: Image, box: Array) -> tuple[Image, Array]:
     """The box's square, and the box within it."""
     left, top, side = square_of(box)
     return square_crop(image, box), (box - (left, top, left, top)) * CROP_SIZE / side
@@ -41,6 +47,8 @@ def crop_of(image: Image, box: Array) -> tuple[Image, Array]:
 
 def taught(lessons: Lessons, settings: PseudoLabelSettings, weights: Callable[[], Path]) -> Teacher:
     """Train the chosen teacher, or go on from its checkpoint. `weights` gives SAM's folder."""
+    if settings.teacher == "sam":
+        return stock_sam(weights())
     if not any(each.mask for image in lessons.masks.images for each in image.objects):
         raise VineSegError("a teacher needs a few masks to learn from; give them with --masks")
     known = [(image.name, image.objects) for image in lessons.masks.images]
@@ -53,9 +61,40 @@ def taught(lessons: Lessons, settings: PseudoLabelSettings, weights: Callable[[]
     )
 
     @torch.no_grad()
-    def segment(crop: Image, box: Array) -> Array:
-        logits: Array = student(torch.from_numpy(crop)[None])[0, 0].numpy()
+    def segment(image: Image, box: Array) -> Array:
+        logits: Array = student(torch.from_numpy(square_crop(image, box))[None])[0, 0].numpy()
         return cv2.resize(logits, (CROP_SIZE, CROP_SIZE))
+
+    return segment
+
+
+def stock_sam(weights: Path) -> Teacher:
+    """SAM 2.1 as it is, on a crop and its mirror image. Where the two disagree it gives no mask."""
+    from vine_seg_ros.dropclick.card import Card
+    from vine_seg_ros.dropclick.model import Model
+
+    size = SAM_RESOLUTION + 2 * SAM_MARGIN
+    model = Model.load(weights, Card(resolution=size))
+
+    def logits_of(crop: Image, box: Array) -> Array:
+        prompt = torch.tensor([box_prompt(box.tolist())], device=model.device)
+        with model.running():
+            logits = model.network.decoder(model.encode(crop), prompt)[0][0, 0].cpu().numpy()
+        margin = SAM_MARGIN * len(logits) // size
+        inner = logits[margin:-margin, margin:-margin]
+        return cv2.resize(inner, (CROP_SIZE, CROP_SIZE), interpolation=cv2.INTER_AREA) + SAM_BIAS
+
+    def segment(image: Image, box: Array) -> Array:
+        left, top, side = square_of(box)
+        step = side / SAM_RESOLUTION
+        corner = np.array([left, top]) - SAM_MARGIN * step
+        grid, flags = sampling_grid(*corner, step, step), cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        crop = cv2.warpAffine(image, grid, (size, size), flags=flags, borderValue=GREY)
+        within = (box - np.tile(corner, 2)) / step  # centred, so also the mirrored crop's box
+        plain, mirrored = logits_of(crop, within), logits_of(crop[:, ::-1], within)[:, ::-1]
+        both, either = (np.sum(each(plain, mirrored) > 0) for each in (np.minimum, np.maximum))
+        agreed = both >= LEAST_AGREEMENT * either
+        return (plain + mirrored) / 2 if agreed else np.full_like(plain, NOTHING)
 
     return segment
 
@@ -76,10 +115,11 @@ def _dropclick(lessons: Lessons, steps: int, checkpoint: Path, weights: Path) ->
     card = teaching.card_for(crops, "", settings)
     model = teaching.teach(weights, card, crops, settings, checkpoint, lessons.on_step, boxed=True)
 
-    def segment(crop: Image, box: Array) -> Array:
+    def segment(image: Image, box: Array) -> Array:
+        crop, box = _crop_with_box(image, box)
         encoded = Encoded(model, crop)
         claim = encoded.claim(*encoded.decode([box_prompt(box.tolist())]))
-        logits = np.full((CROP_SIZE, CROP_SIZE), -10, np.float32)
+        logits = np.full((CROP_SIZE, CROP_SIZE), NOTHING, np.float32)
         height, width = claim.lead.shape
         logits[claim.top : claim.top + height, claim.left : claim.left + width] = claim.lead
         return logits

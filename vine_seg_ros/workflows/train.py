@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,13 +16,14 @@ from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.images import write_image
 from vine_seg_ros.labels.formats import read_labels
 from vine_seg_ros.labels.model import LabelSet
+from vine_seg_ros.networks.detector import Detector
 from vine_seg_ros.networks.stock import Stock
 from vine_seg_ros.runtimes.model_folder import NETWORKS, SUFFIXES, ModelFolder, file_of
 from vine_seg_ros.simulation.renderer import render
 from vine_seg_ros.simulation.viewpoints import robot_camera
 from vine_seg_ros.simulation.vineyard import Vineyard
 from vine_seg_ros.training.curves import write_curves
-from vine_seg_ros.training.data import distinct, split
+from vine_seg_ros.training.data import distinct, split, without
 from vine_seg_ros.training.detector_data import INPUT_SIZE
 from vine_seg_ros.training.export import export
 from vine_seg_ros.training.quantise import quantise
@@ -42,14 +44,18 @@ def train_into(
     labels: Sequence[Path],
     settings: TrainSettings,
     progress: Progress = silent,
+    pasted: Sequence[Path] = (),
 ) -> dict[str, float]:
     """Train one network into `out`, and return its scores on what was held out, if anything.
 
     The other network stays as it is in `out`, or else comes from the model that training starts
     from or the shipped one, so the folder always runs.
     """
-    read = {path: read_labels(path) for path in dict.fromkeys(labels)}
-    return train_on(out, name, [read[path] for path in labels], settings, progress)
+    if pasted and (name, settings.augment) != ("detector", "pasted"):
+        raise VineSegError("--paste-from is for the detector, with --augment pasted")
+    read = cache(read_labels)
+    sources, objects = ([read(path) for path in paths] for paths in (labels, pasted))
+    return train_on(out, name, sources, settings, progress, pasted=objects)
 
 
 def train_on(
@@ -59,12 +65,11 @@ def train_on(
     settings: TrainSettings,
     progress: Progress = silent,
     stock: str = "",
+    pasted: Sequence[LabelSet] = (),
 ) -> dict[str, float]:
     """The same for labels that have been read. `stock` names another segmenter's architecture."""
     checkpoint = out / "training" / f"{name}.checkpoint.pt"
     base = _base_model(out, name, checkpoint, settings)
-    if name == "detector":
-        sources = [_wholly_labelled(each) for each in sources]
     data = split(sources, settings.hold_out)
     trained = train_network(
         name,
@@ -73,6 +78,7 @@ def train_on(
         checkpoint,
         lambda step, steps, loss: progress(step, steps, f"loss {loss:.3f}"),
         stock,
+        [without(each, settings.hold_out) for each in pasted],
     )
     write_curves(out / "training" / f"{name}-curves", trained.history)
 
@@ -83,20 +89,12 @@ def train_on(
     ]
     with TemporaryDirectory(prefix=".export", dir=out) as scratch:
         staged = Path(scratch)
-        _stage(staged, trained, base, sample)
+        _stage(staged, trained, base, sample, settings.default_class)
         result = assess(staged, name, data.held_out or sample, "fp32")
         for path in sorted(staged.iterdir(), key=lambda path: path.suffix == ".json"):
             path.replace(out / path.name)  # the manifest last
     write_image(out / "training" / f"{name}-predictions.jpg", result.sheet)
     return result.scores if data.held_out else {}
-
-
-def _wholly_labelled(labels: LabelSet) -> LabelSet:
-    """A partly labelled frame would teach a detector that its other objects are background."""
-    images = tuple(image for image in labels.images if not image.partial)
-    if left_out := len(labels.images) - len(images):
-        log.warning("%d partly labelled frames are left out", left_out)
-    return replace(labels, images=images)
 
 
 def _base_model(out: Path, name: str, checkpoint: Path, settings: TrainSettings) -> ModelFolder:
@@ -115,7 +113,13 @@ def _base_model(out: Path, name: str, checkpoint: Path, settings: TrainSettings)
     return ModelFolder.open(settings.start_from if given else None)
 
 
-def _stage(staged: Path, trained: Trained, base: ModelFolder, sample: Sequence[LabelSet]) -> None:
+def _stage(
+    staged: Path,
+    trained: Trained,
+    base: ModelFolder,
+    sample: Sequence[LabelSet],
+    default: tuple[str, ...],
+) -> None:
     """Write a whole model folder. INT8 becomes the default only if it scores as float32 does."""
     name = trained.name
     (other,) = set(NETWORKS) - {name}
@@ -126,8 +130,13 @@ def _stage(staged: Path, trained: Trained, base: ModelFolder, sample: Sequence[L
     manifest = replace(
         base.manifest, int8=tuple(each for each in base.manifest.int8 if each != name)
     )
-    if name == "detector":
-        manifest = replace(manifest, classes=trained.classes, input_size=INPUT_SIZE)
+    if isinstance(trained.network, Detector):
+        classes = trained.classes
+        manifest = replace(
+            manifest, classes=classes, default_classes=default or classes, input_size=INPUT_SIZE
+        )
+    else:
+        manifest = replace(manifest, crop_widths=trained.network.crop_widths)
     manifest.write(staged)
     if isinstance(trained.network, Stock):
         return
