@@ -32,8 +32,9 @@ MODULES = {
 parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
 parser.add_argument("part", nargs="?", choices=MODULES)
 parser.add_argument("--video", type=Path, help="time this recording, not a rendered one")
+parser.add_argument("--against", type=Path, help="with cpu: also time this other checkout")
 arguments = parser.parse_args()
 OUT.mkdir(parents=True, exist_ok=True)
 for part in [arguments.part] if arguments.part else ["cpu", "node", "video"]:
     run = getattr(importlib.import_module(f"benchmarks.{MODULES[part]}"), part)
-    run(arguments.video) if part == "video" else run()
+    run(*{"video": [arguments.video], "cpu": [arguments.against]}.get(part, []))

@@ -8,23 +8,23 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from vine_seg_ros.core.crops import square_crop
+from vine_seg_ros.core.boxes import pixel_bounds
+from vine_seg_ros.core.crops import sampling_grid, square_crop, uncrop
+from vine_seg_ros.core.instances import Instances
 from vine_seg_ros.core.letterbox import Letterbox
 
 THREADS = 2
 CANVASES = ((480, 640), (384, 640))  # what our detector sees of a 4:3 and a 16:9 frame
 CPU_RUNTIMES = ("onnxruntime", "openvino")
+# A default export is float32, which OpenVINO runs in bfloat16 where the CPU has it.
+EXPORTS = [(runtime, precision) for runtime in CPU_RUNTIMES for precision in ("default", "int8")]
+RIVAL = "yolo26n-seg"
 PAPER = ("yolov5m", "onnxruntime", "default")
-PEERS = [
-    *(
-        (name, runtime, precision)
-        for name in ("yolo26n-seg", "yolo11n-seg")
-        for runtime in CPU_RUNTIMES
-        for precision in ("default", "int8")
-    ),
-    PAPER,
-]
+EXPORTED = [*((name, *each) for name in (RIVAL, "yolo11n-seg") for each in EXPORTS), PAPER]
+PEERS = [*EXPORTED, (RIVAL, "openvino", "fp32")]
 OURS = [("ours", runtime, precision) for runtime in CPU_RUNTIMES for precision in ("auto", "fp32")]
+STAGES = ("resize", "convert", "detector", "boxes", "crop and paste", "segmenter", "label image")
+NETWORKS = ("detector", "segmenter")
 
 
 class Stopwatch(dict):
@@ -55,24 +55,25 @@ def ours(runtime, precision):
 
     def run(image, boxes):
         watch.clear()
-        watch.timed("resize and decode", pipeline.detect, image)
+        watch.timed("boxes", pipeline.detect, image)
         found = watch.timed("crop and paste", pipeline.segment, image, boxes)
         watch.timed("label image", found.label_image)
-        watch["resize and decode"] -= watch["detector"]
+        watch["boxes"] -= watch["resize"] + watch["detector"]
         watch["crop and paste"] -= watch["segmenter"]
         return dict(watch)
 
+    resize = Letterbox.apply
+    Letterbox.apply = lambda letterbox, image: watch.timed("resize", resize, letterbox, image)
     return run
 
 
 def peer_file(folder, name, runtime, precision, canvas):
-    return (
-        folder
-        / f"{name}-{precision}-{canvas[0]}{'.onnx' if runtime == 'onnxruntime' else '_openvino'}"
-    )
+    export = "int8" if precision == "int8" else "default"
+    ending = ".onnx" if runtime == "onnxruntime" else "_openvino"
+    return folder / f"{name}-{export}-{canvas[0]}{ending}"
 
 
-def _open(path):
+def _open(path, precision="default"):
     """With the runtime's own defaults, as Ultralytics opens them, but for the thread count."""
     if path.suffix == ".onnx":
         import onnxruntime
@@ -86,7 +87,9 @@ def _open(path):
     from vine_seg_ros.runtimes.openvino import core
 
     options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": THREADS}
-    return core().compile_model(next(path.glob("*.xml")), "CPU", options)
+    options |= {"INFERENCE_PRECISION_HINT": "f32"} if precision == "fp32" else {}
+    request = core().compile_model(next(path.glob("*.xml")), "CPU", options).create_infer_request()
+    return lambda batch: request.infer(batch, share_inputs=True, share_outputs=True).to_tuple()
 
 
 def _eager(name):
@@ -107,34 +110,74 @@ def _eager(name):
     @torch.inference_mode()
     def run(batch):
         output = network(torch.from_numpy(batch).to(device))
-        return (output if name == "psp" else output[0]).cpu()
+        return [(output if name == "psp" else output[0]).cpu().numpy()]
 
     return run
 
 
-def peer(folder, name, runtime, precision):
-    """Only the resize and the networks. Conversion to float, NMS and masks are not counted."""
-    eager = runtime == "eager"
-    detector = cache(
-        lambda canvas: (
-            _eager(name) if eager else _open(peer_file(folder, name, runtime, precision, canvas))
+def _best_rows(output, count):
+    """The mask coefficients of the best boxes. Random weights give none that needs NMS."""
+    rows = output[0] if output.shape[1] > output.shape[2] else output[0].T
+    return rows[np.argpartition(-rows[:, 4], count)[:count], -32:]
+
+
+def _assembled(coefficients, prototypes, letterbox, boxes):
+    """A one-stage peer's masks at the frame's resolution, each computed within its box alone."""
+    step = letterbox.content[1] / letterbox.frame[1] * prototypes.shape[2] / letterbox.canvas[1]
+    offset = np.array(letterbox.offset) * prototypes.shape[2] / letterbox.canvas[1]
+    patches = []
+    for weights, (x1, y1, x2, y2) in zip(
+        coefficients, pixel_bounds(boxes, letterbox.frame).tolist(), strict=True
+    ):
+        x, y = x1 * step + offset[0], y1 * step + offset[1]
+        left, top = max(int(x) - 1, 0), max(int(y) - 1, 0)
+        near = prototypes[
+            :, top : int(y + (y2 - y1) * step) + 2, left : int(x + (x2 - x1) * step) + 2
+        ]
+        logits = cv2.warpAffine(
+            np.einsum("c,chw->hw", weights, near),
+            sampling_grid(x - left, y - top, step, step),
+            (x2 - x1, y2 - y1),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
         )
-    )
-    segmenter = (
-        None if name != PAPER[0] else _eager("psp") if eager else _open(Path(folder, "psp.onnx"))
-    )
+        patches.append(logits > 0)
+    return patches
+
+
+def peer(folder, name, runtime, precision):
+    """The same job as ours, with masks for the same boxes, by the quickest code that we know."""
+    from vine_seg_ros.perception.yolo import planar_rgb
+
+    @cache
+    def detector(canvas):
+        path = peer_file(folder, name, runtime, precision, canvas)
+        return _eager(name) if runtime == "eager" else _open(path, precision)
+
+    @cache
+    def segmenter():
+        return _eager("psp") if runtime == "eager" else _open(Path(folder, "psp.onnx"))
+
+    def segmented(watch, image, boxes):
+        crops = planar_rgb([square_crop(image, box) for box in boxes])
+        logits = watch.timed("segmenter", segmenter(), crops)[0][:, 0]
+        bounds = pixel_bounds(boxes, image.shape[:2])
+        return [uncrop(*each) > 0 for each in zip(logits, boxes, bounds, strict=True)]
 
     def run(image, boxes):
         watch, letterbox = Stopwatch(), Letterbox.around(image.shape[:2], 640)
-        resized = watch.timed("resize and decode", letterbox.apply, image)
-        watch.timed(
-            "detector",
-            detector(letterbox.canvas),
-            cv2.dnn.blobFromImage(resized, 1 / 255, swapRB=True),
-        )
-        if segmenter:
-            crops = [square_crop(image, box) for box in boxes]
-            watch.timed("segmenter", segmenter, cv2.dnn.blobFromImages(crops, 1 / 255, swapRB=True))
+        batch = watch.timed("convert", planar_rgb, [watch.timed("resize", letterbox.apply, image)])
+        outputs = watch.timed("detector", detector(letterbox.canvas), batch)
+        rows = watch.timed("boxes", _best_rows, outputs[0], len(boxes))
+        if name == PAPER[0]:
+            patches = watch.timed("crop and paste", segmented, watch, image, boxes)
+            watch["crop and paste"] -= watch["segmenter"]
+        else:
+            patches = watch.timed(
+                "crop and paste", _assembled, rows, outputs[1][0], letterbox, boxes
+            )
+        found = replace(Instances.of_boxes(image.shape[:2], boxes), patches=tuple(patches))
+        watch.timed("label image", found.label_image)
         return dict(watch)
 
     return run

@@ -1,6 +1,7 @@
 """A frame in, a label image out: ours against the peers, interleaved in one run."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -12,19 +13,18 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.contenders import OURS, PAPER, PEERS
-from benchmarks.measures import OUT, peak_megabytes, print_table
-from vine_seg_ros.simulation.workload import workload
+from benchmarks.contenders import CPU_RUNTIMES, NETWORKS, OURS, PAPER, PEERS, RIVAL, STAGES
+from benchmarks.measures import OUT, peak_megabytes, print_table, processor
+from benchmarks.workload import real_workload
 
 PEERS_PYTHON = Path(sys.prefix, "peers", "bin", "python")
-SHAPES, TRUNKS = ((480, 640), (720, 1280), (1080, 1920)), (1, 6, 30)
-HEADLINE = ((720, 1280), 6)
+HEADLINE, CROWDED = ((720, 1280), 6), ((720, 1280), 30)
+CASES = (((480, 640), 6), ((720, 1280), 1), HEADLINE, CROWDED, ((1080, 1920), 6))
 ROUNDS, BURST = 10, 10
-STAGES = ("resize and decode", "detector", "crop and paste", "segmenter", "label image")
 
 
-def cpu():
-    """Ours, YOLO26n-seg, YOLO11n-seg and the paper's recipe, on two threads."""
+def cpu(other=None):
+    """Ours, the peers and the paper's recipe on two threads; and `other`, another checkout."""
     print("Exporting the peers; the log is", OUT / "export.log", file=sys.stderr)
     with (OUT / "export.log").open("w") as log:
         subprocess.run(
@@ -34,7 +34,9 @@ def cpu():
             stderr=log,
             check=True,
         )
-    _race([*OURS, *PEERS], "cpu")
+    others = [("other", runtime, "auto") for runtime in CPU_RUNTIMES if other]
+    times = _race([*OURS, *others, *PEERS], "cpu", other)
+    _report_ratios(times, others)
 
 
 def gpu():
@@ -49,11 +51,22 @@ def gpu():
 
 
 @contextmanager
-def _worker(contender):
-    python = sys.executable if contender[0] == "ours" else PEERS_PYTHON
-    command = [python, "-m", "benchmarks.worker", OUT, *contender]
+def _worker(contender, other):
+    python = sys.executable if contender[0] in ("ours", "other") else PEERS_PYTHON
+    environment = os.environ.copy()
+    if contender[0] == "other":  # its package, with our benchmark
+        (OUT / "other").mkdir(exist_ok=True)
+        (link := OUT / "other" / "vine_seg_ros").unlink(missing_ok=True)
+        link.symlink_to(other.resolve() / "vine_seg_ros")
+        environment["PYTHONPATH"] = f"{link.parent}:{environment['PYTHONPATH']}"
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
+        [python, "-m", "benchmarks.worker", OUT, *contender],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        bufsize=1,
+        cwd=OUT,
+        env=environment,
     ) as process:
         try:
             yield process
@@ -61,98 +74,110 @@ def _worker(contender):
             process.kill()
 
 
-def _burst(process, shape, trunks):
+def _burst(process, number, shape, trunks):
     """Between bursts a contender is stopped, so that its spinning threads cost others nothing."""
     process.send_signal(signal.SIGCONT)
-    print(json.dumps([str(OUT / f"{shape[0]}.npz"), trunks, BURST]), file=process.stdin)
+    indices = list(range(number * BURST, (number + 1) * BURST))
+    print(json.dumps([str(OUT / str(shape[0])), trunks, indices]), file=process.stdin)
     frames = json.loads(process.stdout.readline())
     process.send_signal(signal.SIGSTOP)
     return frames
 
 
-def _race(contenders, name):
-    for shape in SHAPES:
-        image, boxes = workload(shape, max(TRUNKS))
-        np.savez(OUT / f"{shape[0]}.npz", image=image, boxes=boxes)
-    frames = defaultdict(list)
+class Times(defaultdict):
+    """Each frame's seconds by stage, by contender and case."""
+
+    def ms(self, contender, case=HEADLINE, stages=STAGES, percentile=50):
+        sums = [sum(frame.get(each, 0) for each in stages) for frame in self[contender, case]]
+        return float(np.percentile(sums, percentile) * 1000)
+
+
+def _race(contenders, name, other=None):
+    for shape in {shape for shape, _ in CASES}:
+        images, boxes = real_workload(shape, ROUNDS * BURST, CROWDED[1])
+        np.save(OUT / f"{shape[0]}-images.npy", images)
+        np.save(OUT / f"{shape[0]}-boxes.npy", boxes)
+    times = Times(list)
     with ExitStack() as stack:
-        workers = {each: stack.enter_context(_worker(each)) for each in contenders}
+        workers = {each: stack.enter_context(_worker(each, other)) for each in contenders}
         for process in workers.values():
-            _burst(process, *HEADLINE)
+            _burst(process, 0, *HEADLINE)
         memory = {each: peak_megabytes(process.pid) for each, process in workers.items()}
         for number in range(ROUNDS):
             print(f"round {number + 1} of {ROUNDS}", file=sys.stderr)
-            for case, (each, process) in product(product(SHAPES, TRUNKS), workers.items()):
-                # A one-stage peer does the same work however many trunks there are.
-                if case[1] == HEADLINE[1] or each[0] in ("ours", PAPER[0]):
-                    frames[each, case] += _burst(process, *case)
-    _report(contenders, frames, memory, name)
+            for case, (each, process) in product(CASES, workers.items()):
+                times[each, case] += _burst(process, number, *case)
+    for path in OUT.glob("*-images.npy"):
+        path.unlink()
+    _report(contenders, times, memory)
+    _draw(contenders, times, OUT / f"{name}.png")
+    return times
 
 
 def _label(contender):
-    return (
-        " ".join(contender)
-        .replace(PAPER[0], "paper's recipe")
-        .replace(" auto", "")
-        .replace(" default", "")
+    label = " ".join(contender).replace(PAPER[0], "paper's recipe")
+    return label.replace(" auto", "").replace(" default", "")
+
+
+def _report(contenders, times, memory):
+    def stages(contender):
+        return (f"{ms:.2f}" if (ms := times.ms(contender, stages=[e])) else "" for e in STAGES)
+
+    print_table(
+        f"1280×720 with 6 trunks on {processor()}; milliseconds.",
+        ["contender", "median", "99th", *STAGES, "peak MB"],
+        [
+            [_label(e), times.ms(e), times.ms(e, percentile=99), *stages(e), round(memory[e])]
+            for e in contenders
+        ],
+    )
+    print_table(
+        "Median by frame height and trunks; milliseconds.",
+        ["contender", *(f"{shape[0]}p, {trunks}" for shape, trunks in CASES)],
+        [[_label(each), *(times.ms(each, case) for case in CASES)] for each in contenders],
     )
 
 
-def _report(contenders, frames, memory, name):
-    def total(contender, case, percentile=50):
-        timed = frames[contender, case] or frames[contender, (case[0], HEADLINE[1])]
-        return float(np.percentile([sum(each.values()) for each in timed], percentile) * 1000)
+def _report_ratios(times, others):
+    def fastest(contenders, case):
+        return min(times.ms(each, case) for each in contenders)
 
-    def ratio(contender):
-        same = ("ours", contender[1], "auto")
-        return total(contender, HEADLINE) / total(
-            same if same in contenders else contenders[0], HEADLINE
-        )
-
-    stages = {
-        each: [
-            float(np.median([frame.get(stage, 0) for frame in frames[each, HEADLINE]]) * 1000)
-            for stage in STAGES
+    rivals = [each for each in PEERS if each[0] == RIVAL]
+    defaults = [each for each in OURS if each[2] == "auto"]
+    rows = [
+        (f"the fastest of each, {case[1]} trunks", fastest(rivals, case), fastest(defaults, case))
+        for case in (HEADLINE, CROWDED)
+    ]
+    for runtime, float32 in zip(CPU_RUNTIMES, ("default", "fp32"), strict=True):
+        both = times.ms((RIVAL, runtime, float32)), times.ms(("ours", runtime, "fp32"))
+        network = times.ms((RIVAL, runtime, "default"), stages=("resize", "detector"))
+        rows += [
+            (f"{runtime}, both in float32", *both),
+            (
+                f"{runtime}, its resize and network alone",
+                network,
+                times.ms(("ours", runtime, "auto")),
+            ),
         ]
-        for each in contenders
-    }
+    outside = [each for each in STAGES if each not in NETWORKS]
+    for other in others:
+        both = (times.ms(each, stages=outside) for each in (other, ("ours", *other[1:])))
+        rows.append((f"{other[1]}, outside the networks, against the other checkout", *both))
     print_table(
-        "1280×720 with 6 trunks; milliseconds. The ratio is to ours on the same runtime.",
-        ["contender", "median", "99th", "ratio", *STAGES, "peak MB"],
-        [
-            [
-                _label(each),
-                total(each, HEADLINE),
-                total(each, HEADLINE, 99),
-                f"{ratio(each):.2f}",
-                *(f"{ms:.2f}" if ms else "" for ms in stages[each]),
-                round(memory[each]),
-            ]
-            for each in contenders
-        ],
-    )
-    cases = list(product(SHAPES, TRUNKS))
-    print_table(
-        "Median (99th percentile) by frame height and trunks; milliseconds.",
-        ["contender", *(f"{shape[0]}p, {trunks}" for shape, trunks in cases)],
-        [
-            [
-                _label(each),
-                *(f"{total(each, case):.1f} ({total(each, case, 99):.1f})" for case in cases),
-            ]
-            for each in contenders
-        ],
+        f"Against {RIVAL}; milliseconds.",
+        ["1280×720", "theirs", "ours", "ratio"],
+        [[name, theirs, ours, f"{theirs / ours:.2f}"] for name, theirs, ours in rows],
     )
 
-    ranked = sorted(contenders, key=lambda each: total(each, HEADLINE), reverse=True)
+
+def _draw(contenders, times, path):
+    ranked = sorted((e for e in contenders if e[0] != "other"), key=times.ms, reverse=True)
     figure = Figure((7.5, 0.3 * len(ranked) + 1), layout="constrained")
     axes = figure.subplots()
     colours = ["#7b2d8b" if each[0] == "ours" else "#b0b0b0" for each in ranked]
-    bars = axes.barh(
-        [_label(each) for each in ranked], [total(each, HEADLINE) for each in ranked], color=colours
-    )
+    bars = axes.barh(list(map(_label, ranked)), list(map(times.ms, ranked)), color=colours)
     axes.bar_label(bars, fmt="%.1f", padding=3)
     axes.set_xlabel("median ms a frame, 1280×720 with 6 trunks")
     axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(OUT / f"{name}.png", dpi=110)
-    print("\nChart:", OUT / f"{name}.png")
+    figure.savefig(path, dpi=110)
+    print("\nChart:", path)

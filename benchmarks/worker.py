@@ -14,12 +14,14 @@ folder, name, runtime, precision = sys.argv[1:]
 answers, sys.stdout = sys.stdout, sys.stderr
 run = (
     contenders.ours(runtime, precision)
-    if name == "ours"
+    if name in ("ours", "other")
     else contenders.peer(Path(folder), name, runtime, precision)
 )
 for line in sys.stdin:
-    path, trunks, count = json.loads(line)
-    with np.load(path) as stored:
-        image, boxes = stored["image"], stored["boxes"][:trunks]
-    frames = [run(image, boxes) for _ in range(WARM_UP + count)]
+    stem, trunks, indices = json.loads(line)
+    images, boxes = (np.load(f"{stem}-{each}.npy", "r") for each in ("images", "boxes"))
+    frames = [
+        run(np.array(images[index]), np.array(boxes[index, :trunks]))
+        for index in indices[-WARM_UP:] + indices
+    ]
     print(json.dumps(frames[WARM_UP:]), file=answers, flush=True)

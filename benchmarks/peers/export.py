@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.contenders import CANVASES, PEERS, peer_file
+from benchmarks.contenders import CANVASES, EXPORTED, peer_file
 from benchmarks.peers.models import random_yolo, stock_psp
 from vine_seg_ros.core.images import write_image
 from vine_seg_ros.simulation.workload import workload
@@ -15,7 +15,7 @@ for index in range(4):  # for INT8's calibration, whose quality does not change 
 Path("data.yaml").write_text(f"path: {Path.cwd()}\ntrain: images\nval: images\nnames: [trunk]\n")
 
 for canvas in CANVASES:
-    for name, runtime, precision in PEERS:
+    for name, runtime, precision in EXPORTED:
         if not (path := peer_file(Path.cwd(), name, runtime, precision, canvas)).exists():
             options = {"quantize": 8, "data": "data.yaml"} if precision == "int8" else {}
             yolo = random_yolo(f"{name}.yaml", ["trunk"], photo)

@@ -20,7 +20,7 @@ from vine_seg_ros.training import loop
 from vine_seg_ros.training.data import split
 from vine_seg_ros.training.detector_data import DetectorBatches
 from vine_seg_ros.training.equalise import equalise
-from vine_seg_ros.training.losses import assign
+from vine_seg_ros.training.losses import Cells, assign
 from vine_seg_ros.training.settings import TrainSettings
 from vine_seg_ros.training.stem import widen_stem
 from vine_seg_ros.training.tasks import train_network
@@ -129,8 +129,9 @@ def test_augmented_boxes_stay_on_their_objects(tmp_path, monkeypatch):
     image[60:220, 90:150] = 255
     cv2.imwrite(str(tmp_path / "a.png"), image)
     (tmp_path / "a.txt").write_text(f"0 {120 / 400} {140 / 300} {60 / 400} {160 / 300}")
-    monkeypatch.setattr("vine_seg_ros.training.detector_data.relight", lambda rng, image: image)
-    images, targets = DetectorBatches([read_labels(tmp_path)], ["trunk"])(
+    for change in ("relight", "cast_shadow"):
+        monkeypatch.setattr(f"vine_seg_ros.training.detector_data.{change}", lambda _, image: image)
+    images, targets, _ = DetectorBatches([read_labels(tmp_path)], ["trunk"])(
         np.random.default_rng(0), 24, 1.0
     )
     for image, (row,) in zip(images, targets, strict=True):
@@ -141,11 +142,9 @@ def test_augmented_boxes_stay_on_their_objects(tmp_path, monkeypatch):
 def test_a_trunk_thinner_than_a_cell_still_gets_cells():
     centres = torch.cartesian_prod(torch.arange(8.0), torch.arange(8.0)) * 8 + 4
     boxes = torch.cat([centres - 8, centres + 8], 1)
-    cells, _, quality = assign(
-        centres, boxes, torch.full((64, 1), 0.1), torch.tensor([[15.0, 8, 17, 40, 0]])
-    )
-    assert set(centres[cells, 0].tolist()) == {12, 20}
-    assert (quality > 0).all()
+    cells = Cells(centres, boxes[None], torch.full((1, 64, 1), -2.0))
+    _, (quality,) = assign(cells, torch.tensor([[[15.0, 8, 17, 40, 0], [-1] * 5]]))
+    assert set(centres[quality > 0, 0].tolist()) == {12, 20}
 
 
 def test_what_measures_is_never_trained_on(data):
@@ -166,7 +165,7 @@ def test_what_measures_is_never_trained_on(data):
 
 def test_the_shipped_graphs_are_single_files_that_tensorrt_8_6_documents():
     assert sum(path.stat().st_size for path in shipped_model().iterdir()) < 25e6
-    assert json.loads((shipped_model() / "manifest.json").read_text())["format"] == 1
+    assert json.loads((shipped_model() / "manifest.json").read_text())["format"] == 2
     for path in shipped_model().glob("*.onnx"):
         graph = onnx.load(path, load_external_data=False)
         assert {each.domain: each.version for each in graph.opset_import}[""] == 17

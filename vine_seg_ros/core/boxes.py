@@ -1,6 +1,7 @@
 """Geometry of axis-aligned boxes."""
 
 import numpy as np
+from pycocotools import mask as coco_mask
 
 from vine_seg_ros.core.arrays import Array, Boxes, Shape
 
@@ -19,11 +20,17 @@ def intersections(first: Boxes, second: Boxes) -> Boxes:
     return np.concatenate([starts, ends], axis=2)
 
 
+def rectangles_of(boxes: Boxes) -> Array:
+    """Rows of left, top, width and height, in double precision, as OpenCV and COCO take them."""
+    rectangles = np.array(boxes, np.float64, order="C")
+    rectangles[:, 2:] -= rectangles[:, :2]
+    return rectangles
+
+
 def box_iou(first: Boxes, second: Boxes) -> Array:
     """Intersection over union of every pair, (n, m)."""
-    common = areas(intersections(first, second))
-    iou: Array = common / np.maximum(areas(first)[:, None] + areas(second) - common, 1e-9)
-    return iou
+    iou = coco_mask.iou(rectangles_of(first), rectangles_of(second), [0] * len(second))
+    return np.reshape(iou, (len(first), len(second)))  # it gives a bare list if there is no pair
 
 
 def clip_boxes(boxes: Boxes, shape: Shape) -> Boxes:

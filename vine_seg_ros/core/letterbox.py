@@ -36,16 +36,14 @@ class Letterbox:
 
     def apply(self, image: Image) -> Image:
         """The canvas with the image on it; the image itself if it fits as it is."""
-        if self.content != self.frame:
-            image = cv2.resize(image, self.content[::-1])
-        if self.canvas == self.content:
+        if self.canvas == self.frame == self.content:
             return image
-        left, top = self.offset
-        right, bottom = (
-            self.canvas[1] - self.content[1] - left,
-            self.canvas[0] - self.content[0] - top,
-        )
-        return cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_CONSTANT, value=GREY)
+        canvas = np.empty((*self.canvas, 3), np.uint8)
+        (left, top), (height, width) = self.offset, self.content
+        cv2.resize(image, (width, height), canvas[top : top + height, left : left + width])
+        canvas[:top] = canvas[top + height :] = GREY[0]
+        canvas[:, :left] = canvas[:, left + width :] = GREY[0]
+        return canvas
 
     def to_frame(self, boxes: Boxes) -> Boxes:
         """Boxes on the canvas as boxes inside the frame."""

@@ -27,10 +27,10 @@ class Teacher(nn.Module):
             VIT, pretrained=pretrained, dynamic_img_size=True, drop_path_rate=0.1
         )
         self.inject = nn.ModuleList(conv(TOKEN_CHANNELS * len(TAPS), each) for each in CHANNELS)
-        self.mean: Tensor
-        self.deviation: Tensor
-        for name, key in (("mean", "mean"), ("deviation", "std")):
-            self.register_buffer(name, torch.tensor(self.vit.pretrained_cfg[key]).view(3, 1, 1))
+        statistics: Any = self.vit.pretrained_cfg
+        self.mean, self.deviation = (
+            nn.Buffer(torch.tensor(statistics[key]).view(3, 1, 1)) for key in ("mean", "std")
+        )
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The two parts of `Detector.decode`, and the last block's tokens as a feature map."""

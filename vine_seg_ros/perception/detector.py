@@ -1,13 +1,14 @@
 """Detectors propose boxes; `keep_best` thins them out."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol
 
 import cv2
 import numpy as np
 
-from vine_seg_ros.core.arrays import Array, Boxes, Image
-from vine_seg_ros.core.boxes import box_iou
+from vine_seg_ros.core.arrays import Array, Boxes, Image, Shape
+from vine_seg_ros.core.boxes import box_iou, rectangles_of
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.images import MAX_SIDE
 from vine_seg_ros.core.letterbox import Letterbox
@@ -16,6 +17,7 @@ from vine_seg_ros.runtimes.model_folder import Manifest
 
 AGREEMENT = 0.7  # the IoU from which a box has a vote
 MOST_CANDIDATES = 3000  # bounds the time that suppression can take
+OUTWARDS = np.array([-1, -1, 1, 1], np.float32)  # from a centre to left, top, right and bottom
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,31 +66,34 @@ class GridDetector:
     def propose(self, image: Image, confidence: float) -> Candidates:
         letterbox = Letterbox.around(image.shape[:2], self._size)
         grid = infer(self.choice, letterbox.apply(image)[None])[0]
-        rows, columns = np.nonzero(grid[4:].max(0) >= confidence)
-        stride = letterbox.canvas[0] / grid.shape[1]
-        centres = (np.array([columns, rows], np.float32) + 0.5) * stride
-        reach, scores = grid[:4, rows, columns], grid[4:, rows, columns]
-        boxes = np.concatenate([centres - reach[:2], centres + reach[2:]]).T
-        return Candidates(letterbox.to_frame(boxes), scores.max(0), scores.argmax(0))
+        values = grid.reshape(len(grid), -1)
+        cells = np.flatnonzero(values[4:].max(0) >= confidence)
+        found = values[:, cells].T
+        boxes = _centres(grid.shape[1:], letterbox.canvas)[cells] + found[:, :4] * OUTWARDS
+        return Candidates(letterbox.to_frame(boxes), found[:, 4:].max(1), found[:, 4:].argmax(1))
+
+
+@lru_cache(maxsize=16)
+def _centres(grid: Shape, canvas: Shape) -> Boxes:
+    """Each cell's centre in the canvas's pixels, as a box of no size."""
+    rows, columns = (np.indices(grid, np.float32).reshape(2, -1) + 0.5) * (canvas[0] / grid[0])
+    return np.column_stack([columns, rows, columns, rows])
 
 
 def keep_best(candidates: Candidates, overlap: float, across_classes: bool) -> Array:
     """Indices of the boxes that survive non-maximum suppression, best first."""
-    sizes = candidates.boxes[:, 2:] - candidates.boxes[:, :2]
-    usable = np.flatnonzero((sizes >= 1).all(1))
-    gap = 0.0 if across_classes else 2.0 * MAX_SIDE
-    apart = candidates.boxes[:, :2] + candidates.labels[:, None] * gap
-    rectangles = np.hstack([apart, sizes])[usable].tolist()
-    kept = cv2.dnn.NMSBoxes(
-        rectangles, candidates.scores[usable].tolist(), 0, overlap, top_k=MOST_CANDIDATES
-    )
-    return usable[np.asarray(kept, np.int64).ravel()]
+    rectangles = rectangles_of(candidates.boxes)
+    if not across_classes:
+        rectangles[:, 0] += candidates.labels * 2.0 * MAX_SIDE
+    scores = candidates.scores * (rectangles[:, 2:].min(1) >= 1)  # a score of 0 is dropped
+    kept = cv2.dnn.NMSBoxes(rectangles.tolist(), scores.tolist(), 0, overlap, top_k=MOST_CANDIDATES)
+    return np.asarray(kept, np.int64).ravel()
 
 
 def voted(candidates: Candidates, kept: Array) -> Boxes:
     """The kept boxes, each averaged with its class's near-duplicates: closer, and steadier."""
     agree = box_iou(candidates.boxes[kept], candidates.boxes) > AGREEMENT
     agree &= candidates.labels[kept, None] == candidates.labels
-    weights = agree * np.maximum(candidates.scores, 1e-6) ** 2
-    boxes: Boxes = np.einsum("kn,nc->kc", weights / weights.sum(1, keepdims=True), candidates.boxes)
+    weights = agree * np.square(candidates.scores + 1e-6)
+    boxes: Boxes = weights @ candidates.boxes / weights.sum(1, keepdims=True)
     return boxes

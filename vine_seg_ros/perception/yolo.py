@@ -2,13 +2,14 @@
 
 import ast
 import importlib.util
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from vine_seg_ros.core.arrays import Image
+from vine_seg_ros.core.arrays import Array, Image
 from vine_seg_ros.core.boxes import box_iou
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.letterbox import Letterbox
@@ -65,7 +66,7 @@ class YoloDetector:
             letterbox = Letterbox.into(image.shape[:2], (height, width))
         else:
             letterbox = Letterbox.around(image.shape[:2], FREE_SIZE, stride=64)
-        batch = cv2.dnn.blobFromImage(letterbox.apply(image), 1 / 255, swapRB=True)
+        batch = planar_rgb([letterbox.apply(image)])
         output = infer(self.choice, batch.astype(self.choice.network.input_dtype, copy=False))
         found = layouts.decode(output[0], self._layout, confidence)
         if not np.all((found.labels >= 0) & (found.labels < len(self.classes))):
@@ -73,6 +74,15 @@ class YoloDetector:
                 f"{self.choice.graph.path} gave an unknown class; is its layout {self._layout}?"
             )
         return replace(found, boxes=letterbox.to_frame(found.boxes))
+
+
+def planar_rgb(images: Sequence[Image]) -> Array:
+    """RGB from 0 to 1, channels first. cv2.dnn.blobFromImages takes several times as long."""
+    batch = np.empty((len(images), 3, *images[0].shape[:2]), np.float32)
+    for planes, image in zip(batch, images, strict=True):
+        for plane, channel in zip(planes[::-1], cv2.split(image), strict=True):
+            np.multiply(channel, np.float32(1 / 255), out=plane)
+    return batch
 
 
 def _names(recorded: str) -> tuple[str, ...]:

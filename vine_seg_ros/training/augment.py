@@ -15,8 +15,8 @@ def cast_shadow(rng: np.random.Generator, image: Image) -> Image:
         end = start + rng.normal(0, (side / 2, side / 5)).astype(int)
         darkness, thickness = int(rng.integers(60, 180)), int(rng.integers(1, 7))
         cv2.line(shade, start.tolist(), end.tolist(), darkness, thickness, cv2.LINE_AA)
-    shade = cv2.cvtColor(cv2.resize(shade, image.shape[1::-1]), cv2.COLOR_GRAY2BGR)
-    return cv2.multiply(image, shade, scale=1 / 255)
+    light = cv2.cvtColor(cv2.resize(shade, image.shape[1::-1]), cv2.COLOR_GRAY2BGR)
+    return cv2.multiply(image, light, scale=1 / 255)
 
 
 def relight(rng: np.random.Generator, image: Image) -> Image:

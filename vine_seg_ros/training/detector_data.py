@@ -178,10 +178,8 @@ class DetectorBatches:
     def _augmented(self, rng: np.random.Generator, window: Sample, zoom: float) -> Sample:
         image, rows, ignored = window.image, window.objects, window.ignored
         if rng.random() < self._variety.mixed:
-            other, share = (
-                self._window(rng, np.array(image.shape[1::-1]), zoom),
-                rng.uniform(0, 0.4),
-            )
+            other = self._window(rng, np.array(image.shape[1::-1]), zoom)
+            share = rng.uniform(0, 0.4)
             image = cv2.addWeighted(image, 1 - share, other.image, share, 0)
             ignored = np.concatenate([ignored, other.objects, other.ignored])
         for _ in range(rng.poisson(self._posts)):

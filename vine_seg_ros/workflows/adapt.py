@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.folders import check_replaceable, replacing_folder
 from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.model import LabelSet
+from vine_seg_ros.labels.model import LabelledImage, LabelSet
 from vine_seg_ros.labels.store.project import Entry, Project
 from vine_seg_ros.labels.store.splits import LEAST_FRAMES, labels_of
 from vine_seg_ros.perception.pipeline import Pipeline
@@ -41,15 +42,17 @@ def adapt(folder: Path, out: Path, settings: AdaptSettings, progress: Progress =
         shutil.rmtree(stale)
 
     own = [reviewed, reviewed, proposed if proposed.images else reviewed]
-    used = {
-        part.categories[o.category] for part in own for each in part.images for o in each.objects
-    }
-    trunks = {name.casefold() for name in used} == {"trunk"}
-    sources = own + ([_rendered(work / "stills", *used)] if trunks else [])
+    objects = (o for part in own for each in part.images for o in each.objects if not o.crowd)
+    used = sorted({reviewed.categories[each.category] for each in objects})
+    ours = {name.casefold() for name in base.manifest.classes}
+    trunks = {name.casefold() for name in used} - {"post"} == {"trunk"}
+    # The rendered posts keep that class in the model, also if the project labels none.
+    sources = own + ([_rendered(work / "stills", posts="post" in ours)] if trunks else [])
     masked = [each for each in own if any(o.mask for image in each.images for o in image.objects)]
     total, model = settings.detector_steps + settings.segmenter_steps * bool(masked), work / "model"
     recipe = TrainSettings(settings.detector_steps, start_from=str(base.path), augment="pasted")
-    kept = replace(recipe, blend=KEPT * (trunks and len(base.manifest.classes) == 1))
+    blend = KEPT * (trunks and ours >= {name.casefold() for name in used})
+    kept = replace(recipe, blend=blend, default_class=tuple(used))
     train_on(model, "detector", sources, kept, lambda n, *_: progress(n, total, "the detector"))
     if masked:
         train_on(
@@ -82,9 +85,9 @@ def _frames(project: Project, least_confidence: float) -> tuple[LabelSet, LabelS
             f"project has {count}; review {LEAST_FRAMES - count} more. Twenty give a fairer report"
         )
     labels = labels_of(project, proposed=True)
-    images = [replace(i, objects=tuple(o for o in i.objects if not o.crowd)) for i in labels.images]
+    images = labels.images
     entries = {each.id: each for each in project.entries()}
-    held = [each for each in images if each.reviewed and each.split != "train" and not each.partial]
+    held = _measurable(each for each in images if each.reviewed and each.split != "train")
     if not any(each.objects for each in held):
         raise VineSegError(
             "no held-out frame is wholly labelled and has an object; review 1 more such frame, "
@@ -113,16 +116,25 @@ def _place(entry: Entry) -> tuple[int, int]:
     return entry.stamp_ns or 0, entry.position
 
 
-def _rendered(folder: Path, name: str) -> LabelSet:
+def _measurable(images: Iterable[LabelledImage]) -> list[LabelledImage]:
+    """The wholly labelled ones, without their crowds, which nobody could find."""
+    return [
+        replace(image, objects=tuple(each for each in image.objects if not each.crowd))
+        for image in images
+        if not image.partial
+    ]
+
+
+def _rendered(folder: Path, posts: bool) -> LabelSet:
     if not (folder / "instances.json").exists():
-        render_stills(folder, RENDERED, (480, 640), seed=0)
-    return replace(read_labels(folder), categories={1: name})
+        render_stills(folder, RENDERED, (480, 640), seed=0, posts=posts)
+    return read_labels(folder)
 
 
 def _threshold(model: Path, reviewed: LabelSet) -> float:
     """The middle of the thresholds with about the best F1, on moved views of training frames."""
     pipeline = Pipeline(ModelSettings(model=str(model)), DetectionSettings(float(THRESHOLDS[0])))
-    whole = [each for each in reviewed.images if not each.partial]
+    whole = _measurable(reviewed.images)
     trial = try_out(pipeline, moved(whole[:: len(whole) // 40 + 1], 4), reviewed.categories)
     scores = np.array([trial.figures(each)["F1"] for each in THRESHOLDS])
     return round(float(np.median(THRESHOLDS[scores >= scores.max() - 0.01])), 2)

@@ -30,7 +30,8 @@ class Assessment:
 def assess(folder: Path, name: str, sources: Sequence[LabelSet], precision: str) -> Assessment:
     """Run the detector or the segmenter on ONNX Runtime, which every training machine has."""
     settings = ModelSettings(model=str(folder), runtime="onnxruntime", precision=precision)
-    pipeline = Pipeline(settings, DetectionSettings(confidence=LOWEST_SCORE))
+    pipeline = Pipeline(settings)
+    pipeline.detection = DetectionSettings(LOWEST_SCORE, classes=pipeline.detector.classes)
     return (
         assess_detector(pipeline, sources) if name == "detector" else _segmenter(pipeline, sources)
     )
@@ -38,18 +39,13 @@ def assess(folder: Path, name: str, sources: Sequence[LabelSet], precision: str)
 
 def assess_detector(pipeline: Pipeline, sources: Sequence[LabelSet]) -> Assessment:
     """Average precision of the boxes."""
-    names = list(
-        dict.fromkeys(
-            [
-                *pipeline.detector.classes,
-                *(name for each in sources for name in each.categories.values()),
-            ]
-        )
-    )
+    listed = (name for each in sources for name in each.categories.values())
+    names = list(dict.fromkeys(map(str.casefold, (*pipeline.detector.classes, *listed))))
     true: list[LabelledImage] = []
     predicted, pictures = [], []
     every = max(sum(len(source.images) for source in sources) // 20, 1)
     for source in sources:
+        numbers = {key: names.index(name.casefold()) for key, name in source.categories.items()}
         for labelled in source.images:
             image = frame_of(labelled).image
             found = pipeline.detect(image)
@@ -59,17 +55,20 @@ def assess_detector(pipeline: Pipeline, sources: Sequence[LabelSet]) -> Assessme
                 )
                 pictures.append(draw_instances(image, sure, 640))
             objects = (
-                replace(each, category=names.index(source.categories[each.category]), mask=None)
+                replace(each, category=numbers[each.category], mask=None)
                 for each in labelled.objects
             )
             true.append(replace(labelled, name=str(len(true)), objects=tuple(objects)))
             rows = zip(found.boxes.tolist(), found.classes, found.scores.tolist(), strict=True)
             guesses = (
-                LabelledObject(tuple(box), names.index(kind), score) for box, kind, score in rows
+                LabelledObject(tuple(box), names.index(kind.casefold()), score)
+                for box, kind, score in rows
             )
-            predicted.append(replace(true[-1], objects=tuple(guesses)))
+            # A source that does not label a class cannot say that a box of it is wrong.
+            judged = (each for each in guesses if not numbers or each.category in numbers.values())
+            predicted.append(replace(true[-1], objects=tuple(judged)))
     scores = {}
-    if any(image.objects for image in true):
+    if not all(each.crowd for image in true for each in image.objects):
         scores = evaluate(
             *(LabelSet(tuple(images), dict(enumerate(names))) for images in (predicted, true))
         )

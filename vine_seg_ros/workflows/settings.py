@@ -40,6 +40,7 @@ class RenderSettings(Settings):
     stills: bool = setting(
         False, "Write images with COCO masks, each from another vineyard and viewpoint."
     )
+    posts: bool = setting(False, "With `stills`: label the posts and stakes too.")
 
 
 @dataclass(frozen=True)

@@ -82,12 +82,12 @@ def stock_sam(weights: Path) -> Teacher:
             logits = model.network.decoder(model.encode(crop), prompt)[0][0, 0].cpu().numpy()
         margin = SAM_MARGIN * len(logits) // size
         inner = logits[margin:-margin, margin:-margin]
-        return cv2.resize(inner, (CROP_SIZE, CROP_SIZE), interpolation=cv2.INTER_AREA) + SAM_BIAS
+        return cv2.resize(inner + SAM_BIAS, (CROP_SIZE, CROP_SIZE))
 
     def segment(image: Image, box: Array) -> Array:
         left, top, side = square_of(box)
         step = side / SAM_RESOLUTION
-        corner = np.array([left, top]) - SAM_MARGIN * step
+        corner = left - SAM_MARGIN * step, top - SAM_MARGIN * step
         grid, flags = sampling_grid(*corner, step, step), cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         crop = cv2.warpAffine(image, grid, (size, size), flags=flags, borderValue=GREY)
         within = (box - np.tile(corner, 2)) / step  # centred, so also the mirrored crop's box

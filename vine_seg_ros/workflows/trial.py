@@ -78,7 +78,7 @@ def moved(images: Iterable[LabelledImage], times: int) -> Iterator[Shot]:
 def try_out(pipeline: Pipeline, shots: Iterable[Shot], names: dict[int, str]) -> Trial:
     """With one class on each side, they pair whatever their names."""
     ids = {name.casefold(): number for number, name in names.items()}
-    classes = {name: ids.get(name.casefold(), -1) for name in pipeline.detector.classes}
+    classes = {name: ids.get(name.casefold(), -1) for name in pipeline.classes}
     if len(classes) == len(ids) == 1:
         classes = dict.fromkeys(classes, next(iter(names)))
     count, rows = 0, list[tuple[float, bool, float]]()
