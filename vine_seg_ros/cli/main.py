@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from vine_seg_ros.cli import frames, labelling, models, projects
+from vine_seg_ros.cli import evaluate, frames, labelling, models, projects
 from vine_seg_ros.cli.options import with_settings
 from vine_seg_ros.core.errors import VineSegError, needs_extra
 
@@ -34,7 +34,7 @@ for command in (
     models.pseudo_label,
     models.compare,
     models.adapt,
-    models.evaluate,
+    evaluate.evaluate,
     models.doctor,
 ):
     app.command(command.__name__.strip("_").replace("_", "-"))(with_settings(command))

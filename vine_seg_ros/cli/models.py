@@ -1,6 +1,5 @@
 """Subcommands that make and check models."""
 
-import json
 import logging
 from enum import Enum
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from vine_seg_ros.cli.evaluate import print_scores
 from vine_seg_ros.cli.progress import showing_progress
 from vine_seg_ros.cli.projects import ProjectFolder
 from vine_seg_ros.core.errors import VineSegError, needs_extra
@@ -49,7 +49,7 @@ def train(
         from vine_seg_ros.workflows.train import train_into
     with showing_progress("training") as progress:
         scores = train_into(out, network.value, labels, settings, progress, paste_from or [])
-    _print_scores(scores)
+    print_scores(scores)
     typer.echo(f"Wrote {out}; curves and predictions are in {out / 'training'}")
 
 
@@ -111,21 +111,6 @@ def adapt(
     typer.echo(f"Wrote {out}; the pictures are in {out / 'report'}")
 
 
-def evaluate(
-    predicted: Annotated[Path, typer.Argument(help="Labels with scores, or a project.")],
-    true: Annotated[Path, typer.Argument(help="Labels, or a project.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-) -> None:
-    """Score boxes and masks. For AP, predict with a low --confidence, such as 0.01."""
-    from vine_seg_ros.workflows.evaluate import evaluate_files
-
-    scores = evaluate_files(predicted, true)
-    if as_json:
-        typer.echo(json.dumps(scores))
-    else:
-        _print_scores(scores)
-
-
 def doctor(*, settings: ModelSettings) -> None:
     """Build, check and time the model on every runtime that this machine has."""
     from vine_seg_ros.workflows.doctor import SHAPE, TRUNKS, examine
@@ -145,8 +130,3 @@ def doctor(*, settings: ModelSettings) -> None:
     typer.echo(
         f"Timed at {SHAPE[1]}×{SHAPE[0]} with {TRUNKS} trunks. These settings run on {working[0]}."
     )
-
-
-def _print_scores(scores: dict[str, float]) -> None:
-    for name, value in scores.items():
-        typer.echo(f"{name:<18} {value if isinstance(value, int) else format(value, '.3f')}")
