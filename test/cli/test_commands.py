@@ -8,6 +8,8 @@ from support.command import instances, vine_seg
 from vine_seg_ros.core.images import write_image
 from vine_seg_ros.labels import rle
 from vine_seg_ros.labels.coco import write_coco
+from vine_seg_ros.labels.formats import read_labels
+from vine_seg_ros.labels.model import Thresholds
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +28,8 @@ def test_segment_writes_the_pipelines_masks(pipeline, view, tmp_path):
     vine_seg("segment", tmp_path / "in", "--out", tmp_path / "out")
     written, expected = instances(tmp_path / "out"), pipeline(view.image)
     assert written["images"][0]["file_name"] == "row 1/é.png"
+    threshold = pipeline.detector.confidence
+    assert read_labels(tmp_path / "out").thresholds == Thresholds(threshold, threshold)
     assert [each["score"] for each in written["annotations"]] == pytest.approx(
         expected.scores, abs=1e-4
     )
@@ -129,6 +133,7 @@ def test_the_shipped_detector_on_real_photos_in_both_precisions(data, tmp_path):
         )
         result = scores(tmp_path, data / "trunk_boxes")
         assert (result["images"], result["true_objects"]) == (51, 116)
+        assert (result["confidence_source"], result["confidence"] > 0.01) == ("model", True)
         ap50[precision] = result["box_ap50"]
     assert ap50["fp32"] >= 0.72
     # Against gross damage: on 116 boxes, rounding alone moves AP50 by 0.02 either way.

@@ -20,7 +20,7 @@ from vine_seg_ros.labels.formats import read_labels
 from vine_seg_ros.labels.outlines import joined, outlines
 from vine_seg_ros.labels.store.history import Labels
 from vine_seg_ros.labels.store.project import Project
-from vine_seg_ros.workflows.evaluate import evaluate_files
+from vine_seg_ros.workflows.evaluate import evaluate, read_both
 from vine_seg_ros.workflows.export_labels import export_labels
 from vine_seg_ros.workflows.import_labels import import_labels
 from vine_seg_ros.workflows.settings import ExportSettings
@@ -149,7 +149,7 @@ def test_proposals_leave_only_when_asked_and_return_as_proposals(awkward, tmp_pa
 def test_a_partly_labelled_frame_never_says_that_the_rest_is_background(awkward, tmp_path):
     predicted = coco_folder(tmp_path / "predicted", AWKWARD, CLASSES)
     awkward.edit(1, Labels((thing(SLIVER, 7),), "reviewed", partial=True))
-    assert evaluate_files(predicted, awkward.folder)["mask_ap50"] == pytest.approx(1)
+    assert evaluate(*read_both(predicted, awkward.folder))["mask_ap50"] == pytest.approx(1)
     result = export(awkward, tmp_path / "out", "yolo")
     assert result.frames == 1
     assert "partly labelled" in next(iter(result.lost))

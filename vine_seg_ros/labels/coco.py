@@ -5,7 +5,7 @@ import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -18,7 +18,7 @@ from vine_seg_ros.core.files import replacing
 from vine_seg_ros.core.frames import NANOSECONDS
 from vine_seg_ros.core.images import check_size
 from vine_seg_ros.labels import rle
-from vine_seg_ros.labels.model import LabelledImage, LabelledObject, LabelSet
+from vine_seg_ros.labels.model import LabelledImage, LabelledObject, LabelSet, Thresholds
 from vine_seg_ros.labels.pictures import copy_picture
 
 MAX_BYTES = 2**30
@@ -44,6 +44,7 @@ def read_coco(path: Path, like: LabelSet | None = None) -> LabelSet:
                 int(entry["id"]): entry["name"].strip() for entry in document["categories"]
             }
             annotations = list(document["annotations"])
+        thresholds = _thresholds(document)
         shapes = {image.id: image.shape for image in images}
         if len(shapes) < len(images):
             raise ValueError("two images have the same id")
@@ -54,9 +55,19 @@ def read_coco(path: Path, like: LabelSet | None = None) -> LabelSet:
             if entry["image_id"] not in shapes or int(entry["category_id"]) not in categories:
                 raise ValueError("its image or category is not listed")
             objects[entry["image_id"]].append(_object(entry, shapes[entry["image_id"]]))
-    return LabelSet(
-        tuple(replace(image, objects=tuple(objects[image.id])) for image in images), categories
-    )
+    images = tuple(replace(image, objects=tuple(objects[image.id])) for image in images)
+    return LabelSet(images, categories, thresholds=thresholds)
+
+
+def _thresholds(document: Any) -> Thresholds | None:
+    """Those that `write_coco` put into `info`, where other programs write whatever they like."""
+    info = document.get("info") if isinstance(document, dict) else None
+    if not isinstance(info, dict) or "default_confidence" not in info:
+        return None
+    values = [float(info[each.name]) for each in fields(Thresholds)]
+    if not all(0 <= each <= 1 for each in values):
+        raise ValueError("a confidence in its info is not from 0 to 1")
+    return Thresholds(*values)
 
 
 def _image(path: Path, entry: dict[str, Any]) -> LabelledImage:
@@ -132,22 +143,21 @@ def _append(stream: IO[str], entry: dict[str, Any], number: int) -> None:
     stream.write((",\n" if number > 1 else "\n") + json.dumps(entry))
 
 
-def _opening(maker: str) -> str:
-    return f'{{"info": {json.dumps({"description": maker})}, '
-
-
 def check_maker(path: Path, maker: str) -> None:
     """Raise now what `write_coco` would, before a long job."""
+    opening = f'{{"info": {{"description": {json.dumps(maker)}'.encode()
     if path.exists():
         with path.open("rb") as older:
-            if older.read(len(_opening(maker))) != _opening(maker).encode():
+            if older.read(len(opening)) != opening:
                 raise VineSegError(
                     f"{path} is not from {maker} and may hold labels; choose another --out"
                 )
 
 
 @contextmanager
-def write_coco(path: Path, names: dict[int, str], maker: str) -> Iterator[CocoWriter]:
+def write_coco(
+    path: Path, names: dict[int, str], maker: str, thresholds: Thresholds | None = None
+) -> Iterator[CocoWriter]:
     """The file appears only when the block succeeds, and replaces only one of the same maker."""
     check_maker(path, maker)
     with (
@@ -157,7 +167,9 @@ def write_coco(path: Path, names: dict[int, str], maker: str) -> Iterator[CocoWr
     ):
         writer = CocoWriter(document, annotations)
         categories = [{"id": number, "name": name} for number, name in names.items()]
-        document.write(f'{_opening(maker)}"categories": {json.dumps(categories)},\n"images": [')
+        info = {"description": maker, **(asdict(thresholds) if thresholds else {})}
+        document.write(f'{{"info": {json.dumps(info)}, "categories": {json.dumps(categories)},')
+        document.write('\n"images": [')
         yield writer
         document.write('],\n"annotations": [')
         annotations.seek(0)

@@ -119,6 +119,14 @@ class LabelledImage:
 
 
 @dataclass(frozen=True)
+class Thresholds:
+    """The scores that say which of a detector's boxes count."""
+
+    confidence: float  # the lowest that this run kept
+    default_confidence: float  # the model's own, as on the robot
+
+
+@dataclass(frozen=True)
 class LabelSet:
     """Images, the names of their categories, and how many records were skipped for each reason."""
 
@@ -126,6 +134,7 @@ class LabelSet:
     categories: dict[int, str]
     skipped: Counter[str] = field(default_factory=Counter)
     unlabelled: bool = False  # whether it only lists images
+    thresholds: Thresholds | None = field(default=None, repr=False)  # if `segment` wrote it
 
 
 class Categories(dict[int, str]):

@@ -1,105 +1,98 @@
 """Scores predicted labels against true ones."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-import numpy as np
-
-from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.model import LabelledImage, LabelledObject, LabelSet, finder, masked
-from vine_seg_ros.labels.rle import encode_patch
-from vine_seg_ros.metrics.scores import Record, average_precision, mean_mask_iou
+from vine_seg_ros.labels.model import LabelSet
+from vine_seg_ros.metrics.scores import average_precision, mean_mask_iou
+from vine_seg_ros.workflows.class_scores import ClassScores, score_class
+from vine_seg_ros.workflows.pairing import UNLABELLED, Pairing, pair
+from vine_seg_ros.workflows.settings import EvaluateSettings
 
 log = logging.getLogger(__name__)
+DEFAULTS = EvaluateSettings()
+ConfidenceSource = Literal["given", "model", "none"]
 
 
-def evaluate_files(predicted: Path, true: Path) -> dict[str, float]:
-    """Read both sets, in any format, and score them."""
+@dataclass(frozen=True)
+class Report:
+    """The overall scores, and those of each class in each folder."""
+
+    overall: dict[str, float]  # as `evaluate` gives them
+    confidence: float  # the lowest score that counts towards recall and precision
+    confidence_source: ConfidenceSource
+    match_iou: float
+    classes: dict[str, ClassScores]  # by their true names
+    not_predicted: dict[str, int]  # true classes that the predictions do not list: their objects
+    not_labelled: tuple[str, ...]  # predicted classes that the true labels do not list
+
+
+def read_both(predicted: Path, true: Path) -> tuple[LabelSet, LabelSet]:
+    """Read the predictions and the true labels, each in any format."""
     truth = read_labels(true)
-    return evaluate(read_labels(predicted, like=truth, proposed=True), truth)
+    return read_labels(predicted, like=truth, proposed=True), truth
 
 
 def evaluate(predicted: LabelSet, true: LabelSet) -> dict[str, float]:
-    """Images are paired by name. The objects of one that the predictions lack count as missed.
+    """Counts, average precision and mask IoU over all classes. Images are paired by name."""
+    return _overall(pair(predicted, true))
 
-    Only splits or scenes with no predicted image at all are left out.
-    """
-    find = finder(true.images)
-    pairs: dict[str, LabelledImage] = {}
-    groups = set()
-    for image in predicted.images:
-        if (match := find(image.name)) is None:
-            continue
-        if match.shape != image.shape or match.name in pairs:
-            raise VineSegError(
-                f"{image.name} is predicted twice, or at another size than it is labelled"
-            )
-        pairs[match.name] = image
-        groups.add(match.group)
-    if not pairs:
-        raise VineSegError("no predicted image has the name of a labelled one")
-    scored = [image for image in true.images if image.group in groups]
-    if len(pairs) < max(len(scored), len(predicted.images)):
+
+def evaluate_by_class(
+    predicted: LabelSet, true: LabelSet, settings: EvaluateSettings = DEFAULTS
+) -> Report:
+    """Score each class in each folder, with recall and precision at one threshold."""
+    pairing = pair(predicted, true)
+    confidence, source = _confidence(predicted, settings)
+    if predicted.thresholds and predicted.thresholds.confidence > confidence:
         log.warning(
-            "%d labelled images have no predictions and count as missed; "
-            "%d predicted images have no labels and are left out",
-            len(scored) - len(pairs),
-            len(predicted.images) - len(pairs),
+            "The predictions were made with --confidence %g, so they lack the boxes from %g to it",
+            predicted.thresholds.confidence,
+            confidence,
         )
+    classes, not_predicted = {}, {}
+    for category, name in true.categories.items():
+        scores = score_class(pairing, true.categories, category, confidence, settings.match_iou)
+        if category in pairing.categories.values():
+            classes[name] = scores
+        else:
+            not_predicted[name] = scores.total.objects
+    not_labelled = tuple(
+        name
+        for each, name in predicted.categories.items()
+        if pairing.categories[each] == UNLABELLED
+    )
+    return Report(
+        _overall(pairing),
+        confidence,
+        source,
+        settings.match_iou,
+        classes,
+        not_predicted,
+        not_labelled,
+    )
 
-    numbers = {name.casefold(): number for number, name in true.categories.items()}
-    classes = {
-        number: numbers.get(name.casefold(), -1) for number, name in predicted.categories.items()
-    }
-    if len(classes) == len(numbers) == 1:
-        classes = dict(zip(classes, numbers.values(), strict=True))
-    if set(classes.values()) == {-1}:
-        raise VineSegError(f"no predicted class is one of the labelled: {', '.join(numbers)}")
-    found, wanted = [], []
-    for number, image in enumerate(scored):
-        wanted += _records(_with_the_unknown(image, true), number, {n: n for n in true.categories})
-        found += _records(pairs[image.name], number, classes) if image.name in pairs else []
-    if all(record["iscrowd"] for record in wanted):
-        raise VineSegError("the labelled images hold no object to score against")
 
+def _confidence(predicted: LabelSet, settings: EvaluateSettings) -> tuple[float, ConfidenceSource]:
+    if settings.confidence >= 0:
+        return settings.confidence, "given"
+    if predicted.thresholds:
+        return predicted.thresholds.default_confidence, "model"
+    return 0.0, "none"
+
+
+def _overall(pairing: Pairing) -> dict[str, float]:
+    found, wanted = pairing.predicted, pairing.true
     scores: dict[str, float] = {
-        "images": len(scored),
-        "true_objects": sum(len(image.objects) for image in scored),
+        "images": len(pairing.images),
+        "true_objects": sum(len(image.objects) for image in pairing.images),
         "predicted_objects": len(found),
     }
     scores["box_ap50"], scores["box_ap50_95"] = average_precision(found, wanted, "bbox")
-    if _has_masks(true) and _has_masks(predicted):
+    if pairing.has_masks:
         scores["mask_ap50"], scores["mask_ap50_95"] = average_precision(found, wanted, "segm")
         scores["mask_iou"] = mean_mask_iou(found, wanted)
     return scores
-
-
-def _with_the_unknown(image: LabelledImage, labels: LabelSet) -> LabelledImage:
-    """All of a partly labelled image is a crowd, so an unmatched prediction is not held wrong."""
-    if not image.partial:
-        return image
-    whole = masked((np.ones(image.shape, bool), 0, 0), image.shape)
-    crowds = (LabelledObject(category=each, crowd=True, **whole) for each in labels.categories)
-    return replace(image, objects=(*image.objects, *crowds))
-
-
-def _has_masks(labels: LabelSet) -> bool:
-    objects = [each for image in labels.images for each in image.objects]
-    return not objects or any(each.mask for each in objects)
-
-
-def _records(image: LabelledImage, number: int, classes: dict[int, int]) -> list[Record]:
-    empty = encode_patch(np.zeros((0, 0), bool), 0, 0, image.shape)
-    return [
-        {
-            "image_id": number,
-            "category_id": classes[each.category],
-            "bbox": [*each.box[:2], each.box[2] - each.box[0], each.box[3] - each.box[1]],
-            "segmentation": each.mask or empty,
-            "score": each.score,
-            "iscrowd": int(each.crowd),
-        }
-        for each in image.objects
-    ]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vine_seg_ros.core.errors import VineSegError, needs_extra
 from vine_seg_ros.labels.coco import check_maker, write_coco
-from vine_seg_ros.labels.model import LabelSet
+from vine_seg_ros.labels.model import LabelSet, Thresholds
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import total_frames
@@ -72,6 +72,7 @@ def segment(
     pipelines = pipelines_for(recipe, 0 if cluster else total)
     classes = pipelines[0].detector.classes if boxes is None else tuple(boxes.categories.values())
     names, mapper = dict(enumerate(dict.fromkeys(classes), 1)), Mapper(recordings[0].rate)
+    thresholds = _thresholds(pipelines[0]) if boxes is None else boxes.thresholds
 
     with open_journal(out) as journal:
         done = _resume(
@@ -90,7 +91,7 @@ def segment(
                     progress(done := done + count, total, "")
             if all(each.failure for each in tasks):
                 raise _all_failed(tasks)
-            frames, objects = _gather(out, tasks, names, journal)
+            frames, objects = _gather(out, tasks, names, thresholds, journal)
         if len(tasks) == 1:
             journal.keep_only([])  # with several, the next run may add some
     failures = [each.failure for each in tasks if each.failure]
@@ -107,6 +108,11 @@ def _opened(task: Task, recipe: Recipe, extras: Extras) -> Task:
 
 def _all_failed(tasks: Sequence[Task]) -> VineSegError:
     return VineSegError("\n".join(each.failure for each in tasks))
+
+
+def _thresholds(pipeline: Pipeline) -> Thresholds:
+    asked, default = pipeline.detection.confidence, pipeline.detector.confidence
+    return Thresholds(default if asked < 0 else asked, default)
 
 
 def _resume(journal: Journal, tasks: Sequence[Task], recipe: object, afresh: bool) -> int:
@@ -171,10 +177,14 @@ def _on_cluster(
 
 
 def _gather(
-    out: Path, tasks: Sequence[Task], names: dict[int, str], journal: Journal
+    out: Path,
+    tasks: Sequence[Task],
+    names: dict[int, str],
+    thresholds: Thresholds | None,
+    journal: Journal,
 ) -> tuple[int, int]:
     used: set[str] = set()
-    with write_coco(out / "instances.json", names, MAKER) as labels:
+    with write_coco(out / "instances.json", names, MAKER, thresholds) as labels:
         for task in tasks:
             for image in () if task.failure else journal.images(task.key):
                 name = unused(image.name, task.number, used) if len(tasks) > 1 else image.name
