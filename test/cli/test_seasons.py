@@ -1,5 +1,6 @@
 """`segment` on many recordings, and its map."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -12,7 +13,8 @@ import pytest
 from support import bags
 from support.command import instances, vine_seg
 
-from vine_seg_ros import VineSegError
+from vine_seg_ros import Pipeline, VineSegError
+from vine_seg_ros.core.images import write_image
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.recordings.bag import Bag
 from vine_seg_ros.recordings.settings import MapSettings
@@ -21,7 +23,7 @@ from vine_seg_ros.recordings.video import write_video
 from vine_seg_ros.runtimes.model_folder import ModelFolder, shipped_model
 from vine_seg_ros.workflows.extras import Extras
 from vine_seg_ros.workflows.inference import Recipe
-from vine_seg_ros.workflows.journal import open_journal
+from vine_seg_ros.workflows.journal import key_of, open_journal
 from vine_seg_ros.workflows.segment import segment
 
 RECIPE = Recipe(ModelSettings(), DetectionSettings())
@@ -86,6 +88,67 @@ def test_another_manifest_is_another_model(season, tmp_path):
     assert len(counted(inputs, tmp_path / "out", recipe)) == 24
     replace(ModelFolder.open(model).manifest, confidence=0.9).write(model)
     assert len(counted(inputs, tmp_path / "out", recipe)) == 24
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_the_journal_of_an_earlier_release_is_resumed(season, tmp_path, finished):
+    """Its key and its rows are spelled out here as the release with format 1 models made them."""
+    model, video = shutil.copytree(shipped_model(), tmp_path / "model"), season[0][1]
+    manifest = {"classes": ("trunk", "post"), "input_size": 640, "confidence": 0.35, "int8": ()}
+    (model / "manifest.json").write_text(json.dumps({"format": 1, **manifest}))
+    recipe = Recipe(ModelSettings(model=str(model)), DetectionSettings())
+    pipeline = Pipeline(recipe.model)
+
+    class Earlier:
+        def __repr__(self):
+            return (
+                "(Recipe(model=ModelSettings(runtime='auto', precision='auto', threads=0, "
+                f"engine_cache='', model='{model}', detector='', layout='auto'), "
+                "detection=DetectionSettings(confidence=-1.0, overlap=0.5, max_detections=100, "
+                f"classes=()), topic=None), \"('{pipeline.model_hash}', "
+                "Manifest(classes=('trunk', 'post'), input_size=640, confidence=0.35, int8=()))\", "
+                f"'{pipeline.runtime}', True)"
+            )
+
+    key, mask = f"{key_of(video, Earlier())}-1", {"size": [2, 2], "counts": "13"}
+    with open_journal(tmp_path / "out") as journal:
+        journal.add(key, (0, json.dumps(["a.jpg", [2, 2], 7, [[[0, 0, 2, 1.5], 2, 0.5, mask]]])))
+        if finished:
+            journal.finish(key)
+    assert counted([video], tmp_path / "out", recipe) == ([] if finished else list(range(2, 13)))
+    written = instances(tmp_path / "out")
+    first = {"id": 1, "file_name": "a.jpg", "height": 2, "width": 2, "stamp_ns": 7}
+    assert (written["images"][0], len(written["images"])) == (first, 1 if finished else 12)
+    assert written["annotations"][0] == {
+        "id": 1,
+        "image_id": 1,
+        "category_id": 2,
+        "bbox": [0, 0, 2, 1.5],
+        "area": 3,
+        "iscrowd": 0,
+        "score": 0.5,
+        "segmentation": mask,
+    }
+
+
+def test_any_file_name_gets_through_the_journal(view, tmp_path):
+    names = ['["a"].bmp', "two\nlines\u2028.bmp"]
+    for name in names:
+        write_image(tmp_path / "in" / name, view.image[:64, :64])
+    segment([tmp_path / "in"], tmp_path, RECIPE)
+    assert [each["file_name"] for each in instances(tmp_path)["images"]] == names
+
+
+@pytest.mark.parametrize(
+    ("classes", "categories"), [((), {1: "trunk"}), (("person",), {1: "trunk", 3: "person"})]
+)
+def test_the_categories_are_the_default_and_the_kept_classes(season, tmp_path, classes, categories):
+    model = shutil.copytree(shipped_model(), tmp_path / "model")
+    manifest = ModelFolder.open(model).manifest
+    replace(manifest, classes=("trunk", "post", "person"), default_classes=("trunk",)).write(model)
+    recipe = Recipe(ModelSettings(model=str(model)), DetectionSettings(classes=classes))
+    segment(season[0][:1], tmp_path, recipe)
+    assert {each["id"]: each["name"] for each in instances(tmp_path)["categories"]} == categories
 
 
 def test_bad_recordings_are_listed_and_stop_no_other(season, tmp_path):

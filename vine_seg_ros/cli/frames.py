@@ -44,18 +44,22 @@ def segment(
     mapping: MapSettings,
 ) -> None:
     """Find and segment the trunks in recordings. The same command resumes."""
-    from vine_seg_ros.labels.formats import read_labels
     from vine_seg_ros.workflows.extras import Extras
     from vine_seg_ros.workflows.inference import Recipe
     from vine_seg_ros.workflows.segment import segment
 
-    given = read_labels(boxes, proposed=True) if boxes else None
+    given = None
+    if boxes:
+        from vine_seg_ros.labels.formats import read_labels  # every format's reader comes with it
+
+        given = read_labels(boxes, proposed=True)
     extras = Extras(video, bag, mapping if with_map else None)
     with showing_progress("segmenting") as progress:
         done = segment(
             inputs, out, Recipe(model, detection, topic), given, extras, cluster, progress
         )
-    typer.echo(f"{done.objects} trunks in {done.frames} frames: {out / 'instances.json'}")
+    kind = "objects" if len(done.classes) > 1 else "trunks"
+    typer.echo(f"{done.objects} {kind} in {done.frames} frames: {out / 'instances.json'}")
     if done.mapped:
         typer.echo(f"{done.mapped.vines} vines and {done.mapped.gaps} gaps: {out / 'vines.csv'}")
     if done.failures:

@@ -5,7 +5,7 @@ import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -103,6 +103,37 @@ def _object(entry: dict[str, Any], shape: Shape) -> LabelledObject:
     )
 
 
+@dataclass(frozen=True)
+class EncodedImage:
+    """An image and its annotations as JSON objects, still without their ids and its name."""
+
+    name: str
+    entry: str
+    annotations: list[str]
+
+
+def encode_image(image: LabelledImage) -> EncodedImage:
+    """The slow half of writing, which needs no file and can be done ahead."""
+    entry: dict[str, Any] = {"height": image.shape[0], "width": image.shape[1]}
+    entry |= {} if image.stamp_ns is None else {"stamp_ns": image.stamp_ns}
+    entry |= {"partial": True} if image.partial else {}
+    entry |= {} if image.reviewed else {"reviewed": False}
+    annotations = [json.dumps(_annotation(each)) for each in image.objects]
+    return EncodedImage(image.name, json.dumps(entry), annotations)
+
+
+def _annotation(labelled: LabelledObject) -> dict[str, Any]:
+    (x1, y1, x2, y2), mask = labelled.box, labelled.mask
+    entry = {
+        "category_id": labelled.category,
+        "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
+        "area": rle.area(mask) if mask else round((x2 - x1) * (y2 - y1), 2),
+        "iscrowd": int(labelled.crowd),
+        "score": round(labelled.score, 5),
+    }
+    return entry | ({"segmentation": mask} if mask else {})
+
+
 class CocoWriter:
     """Streams images and annotations to disk, so memory does not grow with the recording."""
 
@@ -112,35 +143,23 @@ class CocoWriter:
 
     def add(self, image: LabelledImage) -> None:
         """Append an image, also one in which nothing was found."""
+        self.add_encoded(encode_image(image))
+
+    def add_encoded(self, image: EncodedImage) -> None:
+        """Append what `encode_image` made."""
         self.image_count += 1
-        entry: dict[str, Any] = {
-            "id": self.image_count,
-            "file_name": image.name,
-            "height": image.shape[0],
-            "width": image.shape[1],
-        }
-        entry |= {} if image.stamp_ns is None else {"stamp_ns": image.stamp_ns}
-        entry |= {"partial": True} if image.partial else {}
-        entry |= {} if image.reviewed else {"reviewed": False}
-        _append(self._images, entry, self.image_count)
-        for each in image.objects:
+        _append(
+            self._images, self.image_count, f'"file_name": {json.dumps(image.name)}', image.entry
+        )
+        for each in image.annotations:
             self.object_count += 1
-            x1, y1, x2, y2 = each.box
-            entry = {
-                "id": self.object_count,
-                "image_id": self.image_count,
-                "category_id": each.category,
-                "bbox": [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)],
-                "area": rle.area(each.mask) if each.mask else round((x2 - x1) * (y2 - y1), 2),
-                "iscrowd": int(each.crowd),
-                "score": round(each.score, 5),
-            }
-            entry |= {"segmentation": each.mask} if each.mask else {}
-            _append(self._annotations, entry, self.object_count)
+            _append(self._annotations, self.object_count, f'"image_id": {self.image_count}', each)
 
 
-def _append(stream: IO[str], entry: dict[str, Any], number: int) -> None:
-    stream.write((",\n" if number > 1 else "\n") + json.dumps(entry))
+def _append(stream: IO[str], number: int, member: str, entry: str) -> None:
+    """Write a JSON object with its id and one more member put in front."""
+    separator = ",\n" if number > 1 else "\n"
+    stream.write(f'{separator}{{"id": {number}, {member}, {entry[1:]}')
 
 
 def check_maker(path: Path, maker: str) -> None:

@@ -8,7 +8,6 @@ from pathlib import Path
 from distributed import Client, as_completed
 
 from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.workflows.inference import (
     Recipe,
@@ -19,6 +18,7 @@ from vine_seg_ros.workflows.inference import (
     result_row,
 )
 from vine_seg_ros.workflows.journal import Row
+from vine_seg_ros.workflows.pipeline_pool import PipelinePool
 
 SECONDS_TO_CONNECT = 10
 _loaded = threading.local()  # a pipeline serves one thread
@@ -59,15 +59,15 @@ def _work(
 ) -> tuple[list[Row], str]:
     if getattr(_loaded, "of", None) != (recipe, identity):
         with _loading:
-            _loaded.pipeline = Pipeline(recipe.model, recipe.detection)
-        if identity_of(_loaded.pipeline) != identity:
+            _loaded.pipelines = PipelinePool(recipe.model, recipe.detection, None)
+        if identity_of(_loaded.pipelines.first) != identity:
             _loaded.of = None
             raise VineSegError("a worker has another model; install the same version on all")
         _loaded.of = recipe, identity
     task = Task(path, start=start, recording=open_recording(path, recipe.topic))
     rows = [
         result_row(each.frame, each.found, names)
-        for each in inferred(items_of([task]), [_loaded.pipeline])
+        for each in inferred(items_of([task]), _loaded.pipelines)
         if each.frame and each.found is not None
     ]
     return rows, task.failure

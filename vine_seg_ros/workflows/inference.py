@@ -1,13 +1,13 @@
 """Runs the model over recordings, in this process or on a cluster's worker alike."""
 
 import sys
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from vine_seg_ros.core.cpu import default_threads
+from vine_seg_ros.core.crops import CROP_SIZE
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.frames import Frame
 from vine_seg_ros.core.instances import Instances
@@ -16,9 +16,8 @@ from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.recordings.recording import Recording, frames_of
 from vine_seg_ros.workflows.journal import Row, row_of
-from vine_seg_ros.workflows.overlap import shared_out
-
-FRAMES_WORTH_MORE_LOADS = 200
+from vine_seg_ros.workflows.overlap import spread
+from vine_seg_ros.workflows.pipeline_pool import PipelinePool
 
 
 @dataclass(frozen=True)
@@ -76,32 +75,27 @@ def items_of(tasks: Iterable[Task]) -> Iterator[Item]:
             yield Item(task)
 
 
-def pipelines_for(recipe: Recipe, frames: int | None) -> list[Pipeline]:
-    """Threads that each take a frame of their own get more done than threads that share one."""
-    if frames is not None and frames < FRAMES_WORTH_MORE_LOADS:
-        return [Pipeline(recipe.model, recipe.detection)]
-    single = replace(recipe.model, threads=1)
-    first = Pipeline(single, recipe.detection)
-    count = 1 if first.segmenter.network.on_gpu else recipe.model.threads or default_threads()
-    return [first, *(Pipeline(single, recipe.detection) for _ in range(count - 1))]
-
-
 def identity_of(pipeline: Pipeline) -> str:
     """Equal for two pipelines only if they have the same networks and the same manifest."""
-    return repr((pipeline.model_hash, pipeline.manifest))
+    manifest = pipeline.manifest
+    # A model folder of format 1 keeps the identity under which earlier releases stored its results.
+    implied = f", default_classes={manifest.classes}, crop_widths={(CROP_SIZE,)}"
+    return repr((pipeline.model_hash, manifest)).replace(implied, "")
 
 
-def inferred(items: Iterable[Item], pipelines: Sequence[Pipeline]) -> Generator[Item, None, None]:
+def inferred(items: Iterable[Item], pipelines: PipelinePool) -> Generator[Item, None, None]:
     """The items in order, segmented. One that has boxes keeps them."""
-    with closing(shared_out((partial(_infer, each) for each in items), pipelines)) as results:
+    jobs = (partial(_infer, each, pipelines) for each in items)
+    with pipelines.filling(), closing(spread(jobs, pipelines.size)) as results:
         yield from results
 
 
-def _infer(item: Item, pipeline: Pipeline) -> Item:
+def _infer(item: Item, pipelines: PipelinePool) -> Item:
     if not item.frame:
         return item
-    boxes = pipeline.detect(item.frame.image) if item.found is None else item.found
-    return replace(item, found=pipeline.segment(item.frame.image, boxes))
+    with pipelines.borrowed() as pipeline:
+        boxes = pipeline.detect(item.frame.image) if item.found is None else item.found
+        return replace(item, found=pipeline.segment(item.frame.image, boxes))
 
 
 def result_row(frame: Frame, found: Instances, names: dict[int, str]) -> Row:

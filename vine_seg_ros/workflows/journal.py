@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.labels.coco import EncodedImage, encode_image
 from vine_seg_ros.labels.model import LabelledImage, LabelledObject
 from vine_seg_ros.recordings.bag_files import bag_path
 
@@ -42,8 +43,18 @@ def key_of(recording: Path, recipe: object) -> str:
 
 def row_of(index: int, image: LabelledImage) -> Row:
     """A frame's result, as it is stored and as it travels between machines."""
-    objects = [(each.box, each.category, each.score, each.mask) for each in image.objects]
-    return index, json.dumps([image.name, image.shape, image.stamp_ns, objects])
+    encoded = encode_image(image)
+    return index, "\n".join([json.dumps(encoded.name), encoded.entry, *encoded.annotations])
+
+
+def _image_of(result: str) -> EncodedImage:
+    """Undo `row_of`. Earlier releases stored a frame as one JSON list."""
+    if result.startswith("["):
+        name, shape, stamp, rows = json.loads(result)
+        objects = tuple(LabelledObject(tuple(box), *rest) for box, *rest in rows)
+        return encode_image(LabelledImage(name, tuple(shape), objects, stamp_ns=stamp))
+    name, entry, *annotations = result.split("\n")
+    return EncodedImage(json.loads(name), entry, annotations)
 
 
 class Journal:
@@ -89,13 +100,10 @@ class Journal:
         self._connection.commit()
         self._committed = time.monotonic()
 
-    def images(self, key: str) -> Iterator[LabelledImage]:
+    def images(self, key: str) -> Iterator[EncodedImage]:
         """A recording's results in order."""
         query = "SELECT result FROM frames WHERE key = ? ORDER BY place"
-        for (result,) in self._connection.execute(query, (key,)):
-            name, shape, stamp, rows = json.loads(result)
-            objects = tuple(LabelledObject(tuple(box), *rest) for box, *rest in rows)
-            yield LabelledImage(name, tuple(shape), objects, stamp_ns=stamp)
+        return (_image_of(result) for (result,) in self._connection.execute(query, (key,)))
 
 
 @contextmanager

@@ -2,17 +2,13 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from functools import partial
-from itertools import cycle
 from typing import TypeVar
 
 from vine_seg_ros.core.cpu import default_threads
 
 T = TypeVar("T")
-W = TypeVar("W")
 
 
 def ahead(items: Iterable[T], depth: int = 4) -> Generator[T, None, None]:
@@ -41,26 +37,18 @@ def batches(items: Iterable[T], seconds: float = 0.5, most: int = 200) -> Iterat
         yield batch
 
 
-def spread(jobs: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
-    """The jobs' results in order, from several threads. It pays if they release the GIL."""
-    return shared_out((partial(_call, job) for job in jobs), range(default_threads()))
-
-
-def _call(job: Callable[[], T], _: int) -> T:
-    return job()
-
-
-def shared_out(
-    jobs: Iterable[Callable[[W], T]], workers: Sequence[W], depth: int = 3
+def spread(
+    jobs: Iterable[Callable[[], T]], threads: int = 0, depth: int = 3
 ) -> Generator[T, None, None]:
-    """The jobs' results in order. The workers take turns, each on a thread of its own."""
-    with ExitStack() as stack:
-        pools = [ThreadPoolExecutor(1) for _ in workers]
-        for pool in pools:
-            stack.callback(pool.shutdown, cancel_futures=True)
+    """The jobs' results in order, from several threads. It pays if they release the GIL."""
+    threads = threads or default_threads()
+    pool = ThreadPoolExecutor(threads)
+    try:
         coming: deque[Future[T]] = deque()
-        for job, (pool, worker) in zip(jobs, cycle(zip(pools, workers, strict=True)), strict=False):
-            coming.append(pool.submit(job, worker))
-            if len(coming) > depth * len(workers):
+        for job in jobs:
+            coming.append(pool.submit(job))
+            if len(coming) > depth * threads:
                 yield coming.popleft().result()
         yield from (each.result() for each in coming)
+    finally:
+        pool.shutdown(cancel_futures=True)

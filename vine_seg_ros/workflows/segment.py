@@ -21,13 +21,13 @@ from vine_seg_ros.workflows.inference import (
     identity_of,
     inferred,
     items_of,
-    pipelines_for,
     result_row,
     unused,
 )
 from vine_seg_ros.workflows.journal import Journal, key_of, open_journal
 from vine_seg_ros.workflows.mapping import Mapped, Mapper
 from vine_seg_ros.workflows.overlap import ahead
+from vine_seg_ros.workflows.pipeline_pool import PipelinePool
 from vine_seg_ros.workflows.progress import Progress, silent
 
 log = logging.getLogger(__name__)
@@ -41,6 +41,7 @@ class Summary:
 
     frames: int
     objects: int
+    classes: tuple[str, ...]
     failures: list[str]
     mapped: Mapped | None
 
@@ -69,21 +70,20 @@ def segment(
     if not recordings:
         raise _all_failed(tasks)
     total = total_frames(recordings)
-    pipelines = pipelines_for(recipe, 0 if cluster else total)
-    classes = pipelines[0].detector.classes if boxes is None else tuple(boxes.categories.values())
-    names, mapper = dict(enumerate(dict.fromkeys(classes), 1)), Mapper(recordings[0].rate)
-    thresholds = _thresholds(pipelines[0]) if boxes is None else boxes.thresholds
+    pipelines = PipelinePool(recipe.model, recipe.detection, 0 if cluster else total)
+    names, mapper = _categories(pipelines.first, boxes), Mapper(recordings[0].rate)
+    thresholds = _thresholds(pipelines.first) if boxes is None else boxes.thresholds
 
     with open_journal(out) as journal:
         done = _resume(
             journal,
             tasks,
-            (recipe, identity_of(pipelines[0]), pipelines[0].runtime, boxes is None),
+            (recipe, identity_of(pipelines.first), pipelines.first.runtime, boxes is None),
             afresh,
         )
         with extras.writing(out, mapper, recordings[0].rate) as write:
             if cluster:
-                counts = _on_cluster(cluster, tasks, recipe, pipelines[0], names, journal)
+                counts = _on_cluster(cluster, tasks, recipe, pipelines.first, names, journal)
             else:
                 counts = _here(tasks, pipelines, boxes, names, journal, write)
             with closing(counts):
@@ -95,7 +95,8 @@ def segment(
         if len(tasks) == 1:
             journal.keep_only([])  # with several, the next run may add some
     failures = [each.failure for each in tasks if each.failure]
-    return Summary(frames, objects, failures, mapper.write(out) if extras.map else None)
+    mapped = mapper.write(out) if extras.map else None
+    return Summary(frames, objects, tuple(names.values()), failures, mapped)
 
 
 def _opened(task: Task, recipe: Recipe, extras: Extras) -> Task:
@@ -108,6 +109,15 @@ def _opened(task: Task, recipe: Recipe, extras: Extras) -> Task:
 
 def _all_failed(tasks: Sequence[Task]) -> VineSegError:
     return VineSegError("\n".join(each.failure for each in tasks))
+
+
+def _categories(pipeline: Pipeline, boxes: LabelSet | None) -> dict[int, str]:
+    """The default and the kept classes, each with the same id whichever others are kept."""
+    if boxes is not None:
+        return dict(enumerate(dict.fromkeys(boxes.categories.values()), 1))
+    listed = {*pipeline.detector.default_classes, *pipeline.classes}
+    numbered = enumerate(dict.fromkeys(pipeline.detector.classes), 1)
+    return {number: name for number, name in numbered if name in listed}
 
 
 def _thresholds(pipeline: Pipeline) -> Thresholds:
@@ -133,7 +143,7 @@ def _resume(journal: Journal, tasks: Sequence[Task], recipe: object, afresh: boo
 
 def _here(
     tasks: Sequence[Task],
-    pipelines: Sequence[Pipeline],
+    pipelines: PipelinePool,
     boxes: LabelSet | None,
     names: dict[int, str],
     journal: Journal,
@@ -188,5 +198,5 @@ def _gather(
         for task in tasks:
             for image in () if task.failure else journal.images(task.key):
                 name = unused(image.name, task.number, used) if len(tasks) > 1 else image.name
-                labels.add(replace(image, name=name))
+                labels.add_encoded(replace(image, name=name))
     return labels.image_count, labels.object_count
