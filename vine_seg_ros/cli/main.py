@@ -1,5 +1,7 @@
 """The entry point: gathers the subcommands and turns errors into messages."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -45,6 +47,9 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("vine_seg_ros").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    # Searching the imported modules for garbage, at the start and at exit, takes 0.1 s a command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         with needs_extra("cpu"):
             app(prog_name="vine-seg")

@@ -40,7 +40,7 @@ def click_point(mask: Mask, x: int = 0, y: int = 0) -> Array:
     return np.array([x + left + column + 0.5, y + top + row + 0.5])
 
 
-def jittered(rng: np.random.Generator, point: Array, box: Array) -> Array:
+def jittered(rng: "np.random.Generator", point: Array, box: Array) -> Array:
     """The paper's click noise: Gaussian, cut at 3 deviations: a fifth of the box's longer side."""
     radius = (box[2:] - box[:2]).max() / 5
     while np.hypot(*(offset := rng.normal(0, radius / 3, 2))) > radius:
