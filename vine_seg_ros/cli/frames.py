@@ -125,7 +125,7 @@ def render(
     with showing_progress("rendering") as progress:
         if settings.stills:
             shape = settings.height, settings.width
-            render_stills(out, settings.frames, shape, settings.seed, progress)
+            render_stills(out, settings.frames, shape, settings.seed, progress, settings.posts)
         else:
             render_row(out, settings, progress)
     typer.echo(f"Wrote {settings.frames} synthetic frames to {out}")
