@@ -6,11 +6,13 @@ It uses only rclpy and standard messages, so it can be copied into any package.
 """
 
 import math
+import signal
 
 import numpy as np
 import rclpy
 from geometry_msgs.msg import PointStamped
 from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import PointCloud2
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 
@@ -63,8 +65,10 @@ class Arm(Node):
 
 
 if __name__ == "__main__":
-    rclpy.init()
+    # The signal only sets a flag: a KeyboardInterrupt inside rclpy can end in a traceback.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     arm = Arm()
+    signal.signal(signal.SIGINT, lambda *_: setattr(arm, "done", True))
     while not arm.done:
-        rclpy.spin_once(arm)
+        rclpy.spin_once(arm, timeout_sec=0.2)
     rclpy.shutdown()

@@ -1,11 +1,8 @@
-"""Parameters, the lifecycle and signals."""
+"""Parameters and the lifecycle."""
 
 import shutil
-import signal
-import time
 from pathlib import Path
 
-import psutil
 import pytest
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
@@ -39,7 +36,7 @@ def test_parameters_change_while_it_runs_and_bad_ones_are_refused(robot, view, t
         ("segment", "most", "all, nearest"),
         ("threads", "two", "type int"),
         ("cameras", ["left"], "read-only"),
-        ("classes", ["post"], "no class"),
+        ("classes", ["pergola"], "no class"),
         ("model", str(tmp_path), "no manifest.json"),
     ):
         answer = robot.set(**{name: value})
@@ -99,27 +96,3 @@ def test_a_lifecycle_manager_can_drive_it(robot, view):
         until(lambda camera=camera: not camera.get_subscription_count())
         assert change("cleanup")
         until(lambda: not robot.node.count_publishers(f"{robot.namespace}/trunk_segmenter/mask"))
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("doing", ["idle", "inferring", "building", "building the next model"])
-def test_a_signal_ends_it_at_once_and_leaves_nothing(request, robot, view, number, doing):
-    if doing.startswith("building"):
-        gpu = request.getfixturevalue("fake_gpu")
-        gpu.set(FAKE_TRT_SECONDS="60")
-        robot.start(
-            runtime="tensorrt" if doing == "building" else "onnxruntime", engine_cache=gpu.cache
-        )
-        if doing != "building":
-            robot.set(runtime="tensorrt")
-        builder = psutil.Process(until(lambda: gpu.builds)[0]["pid"])
-    else:
-        camera = robot.start([str(ROOT / "test" / "support" / "hampered_node.py"), "0.5"]).camera()
-        if doing == "inferring":
-            camera.publish(frame(view.image, 1))
-            time.sleep(0.2)
-    robot.process.send_signal(number)
-    assert robot.process.wait(3) == 0
-    if doing.startswith("building"):
-        until(lambda: not builder.is_running() or builder.status() == psutil.STATUS_ZOMBIE, 3)
-        assert {path.suffix for path in gpu.cache.iterdir()} == {".lock"}

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -9,6 +10,7 @@ import time
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+import psutil
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import GetParameters, SetParametersAtomically
@@ -94,6 +96,12 @@ class Robot:
             [sys.executable, *program, *arguments], stdout=self._log, stderr=self._log
         )
         return self
+
+    def shared_memory(self):
+        """The files of the segments that the node's process has made for Fast DDS."""
+        opened = (each.path for each in psutil.Process(self.process.pid).open_files())
+        locks = (re.fullmatch(r"(/dev/shm/fast[a-z]+_[0-9a-f]{16})_el", each) for each in opened)
+        return [Path(each[1]) for each in locks if each]
 
     def camera(self, topic="image", kind=Image, qos=10):
         publisher = self.node.create_publisher(kind, topic, qos)

@@ -13,6 +13,7 @@ from rclpy.node import Node
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.messages.reading import RAW, image_of, stamp_of
 from vine_seg_ros.messages.results import DETECTIONS
+from vine_seg_ros.nodes import shutdown
 from vine_seg_ros.nodes.process import run
 from vine_seg_ros.nodes.ros import MESSAGES, class_of
 from vine_seg_ros.recordings.inputs import open_recording
@@ -90,6 +91,7 @@ class Demo(Node):
         return sent
 
     def _spin_until(self, deadline: float) -> float:
+        shutdown.check()  # first, since Ctrl-C ends the node too
         if self._segmenter.poll() is not None:
             raise VineSegError("the node has ended; its message is above")
         while True:

@@ -11,7 +11,6 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
@@ -22,6 +21,7 @@ from vine_seg_ros.messages.reading import frame_of
 from vine_seg_ros.nodes.health import Trouble
 from vine_seg_ros.nodes.image_input import ImageInput
 from vine_seg_ros.nodes.parameters import declare
+from vine_seg_ros.nodes.process import spin
 from vine_seg_ros.nodes.review import SPARE_CORES, Review
 from vine_seg_ros.nodes.ros import LATCHED_QOS
 from vine_seg_ros.nodes.settings import LabellerSettings
@@ -78,9 +78,7 @@ class LabellerNode(Node):
                 log.info("Resuming as %s", self._start(name))
             except VineSegError as error:
                 log.warning("The unfinished job cannot resume: %s", error)
-        executor = SingleThreadedExecutor()
-        executor.add_node(self)
-        executor.spin()
+        spin(self)
 
     def close(self) -> None:
         """End the helper processes. Every edit is in the project already."""

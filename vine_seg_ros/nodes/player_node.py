@@ -19,6 +19,7 @@ from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.frames import NANOSECONDS
 from vine_seg_ros.messages.reading import CAMERA_INFO, COMPRESSED, RAW, image_of
 from vine_seg_ros.messages.surroundings import RECTIFIED
+from vine_seg_ros.nodes import shutdown
 from vine_seg_ros.nodes.health import Trouble
 from vine_seg_ros.nodes.parameters import declare
 from vine_seg_ros.nodes.ros import MESSAGES, class_of
@@ -66,8 +67,8 @@ class Player(Node):
         while time.monotonic() < deadline and not any(
             each.get_subscription_count() for each in watched
         ):
-            time.sleep(0.05)
-        time.sleep(SECONDS_TO_SETTLE)
+            shutdown.sleep(0.05)
+        shutdown.sleep(SECONDS_TO_SETTLE)
         log.info("Playing %s on %s", recording.path, ", ".join(each.topic_name for each in watched))
 
         while True:
@@ -78,7 +79,7 @@ class Player(Node):
             )
             if not self._settings.loop:
                 break
-            time.sleep(1 / recording.rate / self._settings.speed)
+            shutdown.sleep(1 / recording.rate / self._settings.speed)
         for publisher in (self._image, *self._topics.values()):
             publisher.wait_for_all_acked(Duration(seconds=2))
 
@@ -106,7 +107,7 @@ class Player(Node):
         for time_ns, happen in events:
             due = time_ns / NANOSECONDS / self._settings.speed
             origin = time.monotonic() - due if origin is None else origin
-            time.sleep(max(origin + due - time.monotonic(), 0))
+            shutdown.sleep(max(origin + due - time.monotonic(), 0))
             if self._time:
                 self._time.publish(Clock(clock=Time(nanoseconds=time_ns).to_msg()))
             happen()

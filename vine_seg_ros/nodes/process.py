@@ -2,15 +2,13 @@
 
 import importlib
 import logging
-import os
-import signal
 import sys
-import threading
 from collections.abc import Callable
 from typing import Any
 
 from vine_seg_ros.core.errors import VineSegError, needs_extra
 from vine_seg_ros.core.memory import release_freed_memory
+from vine_seg_ros.nodes import shutdown
 
 SECONDS_BETWEEN_RELEASES = 10.0
 
@@ -20,8 +18,7 @@ def run(module: str, name: str) -> None:
 
     The module is imported here, so that a signal during the imports ends the process quietly too.
     """
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _leave)
+    shutdown.exit_on_signal()
     try:
         import rclpy
         from rclpy.signals import SignalHandlerOptions
@@ -30,29 +27,32 @@ def run(module: str, name: str) -> None:
             f"error: ROS 2 is not available ({error}); source your ROS installation, or scripts/env"
         )
 
-    # rclpy's own handlers would shut the context down under the worker threads.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     status = 0
     try:
         with needs_extra("cpu"):
-            _serve(getattr(importlib.import_module(module), name))
+            make = getattr(importlib.import_module(module), name)
+            shutdown.request_on_signal()
+            # rclpy's own handlers would shut the context down under the worker threads.
+            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+            _serve(make)
     except (VineSegError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         status = 1
     except SystemExit:
         pass
     rclpy.try_shutdown()
-    if threading.active_count() > 1:  # a model is still loading; Python would crash tearing it down
-        sys.stdout.flush()
-        os._exit(status)
-    sys.exit(status)
+    shutdown.exit_now(status)
 
 
-def _leave(number: int, frame: object) -> None:
-    # Under `ros2 launch`, Ctrl-C arrives twice: from the terminal and from launch.
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, signal.SIG_IGN)
-    raise SystemExit
+def spin(node: Any) -> None:
+    """Run the node's callbacks until a signal arrives. Its timers bound how late that is seen."""
+    from rclpy.executors import SingleThreadedExecutor
+
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    while True:
+        shutdown.check()
+        executor.spin_once()
 
 
 def _serve(make: Callable[[], Any]) -> None:

@@ -11,7 +11,6 @@ from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
@@ -22,6 +21,7 @@ from vine_seg_ros.nodes.model_slot import ModelSlot
 from vine_seg_ros.nodes.outputs import Outputs
 from vine_seg_ros.nodes.parameters import declare, from_ros
 from vine_seg_ros.nodes.positions import Positions
+from vine_seg_ros.nodes.process import spin
 from vine_seg_ros.nodes.settings import NodeSettings, PlaceSettings
 from vine_seg_ros.nodes.tf_input import TfInput
 from vine_seg_ros.nodes.worker import Worker
@@ -59,9 +59,7 @@ class TrunkSegmenter(LifecycleNode):
         """Run until a signal ends the process."""
         if self._settings.autostart:
             self._autostart()
-        executor = SingleThreadedExecutor()
-        executor.add_node(self)
-        executor.spin()
+        spin(self)
 
     def close(self) -> None:
         """Release everything, from any state."""
@@ -69,6 +67,11 @@ class TrunkSegmenter(LifecycleNode):
         for outputs in self._outputs.values():
             outputs.close()
         self._model, self._outputs = None, {}
+
+    def destroy_node(self) -> None:
+        """rclpy omits the state machine, which would keep the node's shared memory in /dev/shm."""
+        self._state_machine.destroy_when_not_in_use()
+        super().destroy_node()
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         return _transition(self._configure)
