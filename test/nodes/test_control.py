@@ -1,6 +1,8 @@
 """Parameters and the lifecycle."""
 
+import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,11 @@ from support.robot import exchange, frame, until
 from vine_seg_ros.runtimes.model_folder import shipped_model
 
 ROOT = Path(__file__).parents[2]
+
+
+def change(robot, name):
+    number = getattr(Transition, f"TRANSITION_{name.upper()}")
+    return robot.call("change_state", ChangeState, transition=Transition(id=number)).success
 
 
 def test_parameters_change_while_it_runs_and_bad_ones_are_refused(robot, view, tmp_path):
@@ -79,20 +86,37 @@ def test_a_bad_start_ends_with_its_reason(robot, parameters, reason):
 
 
 def test_a_lifecycle_manager_can_drive_it(robot, view):
-    def change(name):
-        number = getattr(Transition, f"TRANSITION_{name.upper()}")
-        return robot.call("change_state", ChangeState, transition=Transition(id=number)).success
-
     robot.start(autostart=False)
     assert robot.call("get_state", GetState).current_state.label == "unconfigured"
-    assert not change("activate")
+    assert not change(robot, "activate")
     for _ in range(2):
-        assert change("configure")
+        assert change(robot, "configure")
         masks = robot.output("mask")
-        assert change("activate")
+        assert change(robot, "activate")
         camera = robot.camera()
         exchange(camera, frame(view.image, 1), masks)
-        assert change("deactivate")
+        assert change(robot, "deactivate")
         until(lambda camera=camera: not camera.get_subscription_count())
-        assert change("cleanup")
+        assert change(robot, "cleanup")
         until(lambda: not robot.node.count_publishers(f"{robot.namespace}/trunk_segmenter/mask"))
+
+
+def test_replaced_models_and_ended_streams_are_freed_without_the_cycle_collector(robot, view):
+    def alive():
+        log = robot.log
+        return Counter(re.findall(r"made (\w+)", log)) - Counter(re.findall(r"freed (\w+)", log))
+
+    robot.start([str(ROOT / "test" / "support" / "uncollected_node.py")], runtime="onnxruntime")
+    trunks, camera = robot.output("trunks"), robot.camera()
+    exchange(camera, frame(view.image, 1), trunks)
+    running = alive()
+    assert (running["Pipeline"], running["network"], running["CameraStream"]) == (1, 2, 1)
+
+    robot.set(model="/nowhere")
+    assert robot.set(threads=1).successful
+    until(lambda: robot.log.count("runs on") == 2 and alive() == running)
+    exchange(camera, frame(view.image, 2), trunks)
+    assert change(robot, "deactivate")
+    until(lambda: alive() == {"Pipeline": 1, "network": 2})
+    assert change(robot, "cleanup")
+    until(lambda: not alive())

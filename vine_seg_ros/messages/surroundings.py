@@ -49,6 +49,14 @@ class Surroundings:
         self.depths: deque[Any] = deque(maxlen=DEPTH_FRAMES)
         self._lens: tuple[object, Lens] | None = None
 
+    def calibrate(self, info: Any) -> None:
+        """Take a CameraInfo."""
+        self.info = info
+
+    def add_depth(self, message: Any) -> None:
+        """Take a depth image, which stays encoded until it is needed."""
+        self.depths.append(message)
+
     def outlook(
         self,
         optical: str,

@@ -94,9 +94,10 @@ class CameraStream:
         )
 
     def close(self) -> None:
-        """Stop listening and end this camera's threads."""
+        """Stop listening, end this camera's threads, and let go of what refers back to it."""
         self._input.close()
         self._node.destroy_subscription(self._select)
+        del self._input, self._select
         for worker in (self._decoder, self._publisher, self._painter, self.positions):
             worker.close()
 
@@ -106,16 +107,17 @@ class CameraStream:
     def _receive(self, message: Any) -> None:
         self._health.received += 1
         self._health.last_frame = arrived = time.monotonic()
+        frame = message, self._input.topic, arrived
         if self.settings.compressed:
-            self._decoder.offer(self._prefix, partial(self._decode, message, arrived))
+            self._decoder.offer(self._prefix, partial(self._decode, *frame))
         else:
-            self._decode(message, arrived)  # quicker than waking a thread
+            self._decode(*frame)  # quicker than waking a thread
 
-    def _decode(self, message: Any, arrived: float) -> None:
+    def _decode(self, message: Any, topic: str, arrived: float) -> None:
         try:
             image = image_of(message)
         except VineSegError as error:
-            self._health.skipped.note(f"Skipped a frame of {self._input.topic}: {error}")
+            self._health.skipped.note(f"Skipped a frame of {topic}: {error}")
         else:
             self._inference.offer(self._prefix, partial(self._infer, message, image, arrived))
 

@@ -52,9 +52,9 @@ class Positions:
             info = dirname(image.removesuffix("/compressed")).rstrip("/") + "/camera_info"
         depth = node.resolve_topic_name(f"{prefix}depth")
         self._around = Surroundings(transforms, image, info, depth)
-        self._depth = ImageInput(node, f"{prefix}depth", False, self._on_depth)
+        self._depth = ImageInput(node, f"{prefix}depth", False, self._around.add_depth)
         self._info = node.create_subscription(
-            class_of(CAMERA_INFO), info, self._on_info, qos_profile_sensor_data
+            class_of(CAMERA_INFO), info, self._around.calibrate, qos_profile_sensor_data
         )
         self._worker = Worker("locator")
 
@@ -91,12 +91,6 @@ class Positions:
         self._depth.close()
         self._node.destroy_subscription(self._info)
         self._worker.close()
-
-    def _on_info(self, message: Any) -> None:
-        self._around.info = message
-
-    def _on_depth(self, message: Any) -> None:
-        self._around.depths.append(message)
 
     def _place(self, result: Result, survey: Survey) -> None:
         found, (outlook, self._lacking) = result.found, self._gather(result)

@@ -1,6 +1,5 @@
 """The `trunk_segmenter` node: its lifecycle, parameters and timers."""
 
-import gc
 import logging
 from collections.abc import Callable
 from dataclasses import asdict
@@ -42,7 +41,6 @@ class TrunkSegmenter(LifecycleNode):
         self._inference: Worker | None = None
         self._tf: TfInput | None = None
         self._breakdown = Breakdown()
-        self._stops, self._collected = 0, (0, 0)
         self._outputs: dict[str, Outputs] = {}
         self._streams: list[CameraStream] = []
         self._apply(declare(self, GROUPS))
@@ -113,7 +111,6 @@ class TrunkSegmenter(LifecycleNode):
             if part:
                 part.close()
         self._inference, self._tf, self._streams = None, None, []
-        self._stops += 1
 
     def _apply(self, values: dict[str, Any]) -> None:
         """Take all the values or, by raising, none."""
@@ -137,11 +134,6 @@ class TrunkSegmenter(LifecycleNode):
 
     def _watch(self) -> None:
         self._breakdown.check()
-        # Ended streams and replaced models are in reference cycles, which Python seldom gets to.
-        generation = id(self._model and self._model.pipeline), self._stops
-        if generation != self._collected:
-            self._collected = generation
-            gc.collect()
         for stream in self._streams:
             stream.watch()
         if self._model:

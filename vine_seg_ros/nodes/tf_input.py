@@ -1,5 +1,7 @@
 """The node's copy of TF."""
 
+from functools import partial
+
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
@@ -27,7 +29,5 @@ class TfInput:
             self._node.destroy_subscription(each)
 
     def _listen(self, topic: str) -> object:
-        static = topic == "/tf_static"
-        return self._node.create_subscription(
-            class_of(TF), topic, lambda tf: add_transforms(self.transforms, tf, static), QOS[topic]
-        )
+        add = partial(add_transforms, self.transforms, static=topic == "/tf_static")
+        return self._node.create_subscription(class_of(TF), topic, add, QOS[topic])

@@ -24,16 +24,18 @@ class Worker:
         self._thread.start()
 
     def offer(self, key: Hashable, job: Callable[[], None]) -> None:
-        """Never waits."""
+        """Never waits. A closed worker takes no job."""
         with self._changed:
-            self.dropped[key] += key in self._waiting
-            self._waiting[key] = job
-            self._changed.notify()
+            if not self._closed:
+                self.dropped[key] += key in self._waiting
+                self._waiting[key] = job
+                self._changed.notify()
 
     def close(self) -> None:
         """Drop what waits, and let the running job finish."""
         with self._changed:
             self._closed = True
+            self._waiting.clear()  # a job refers to this worker's owner
             self._changed.notify()
         self._thread.join(SECONDS_TO_FINISH)
 

@@ -79,9 +79,9 @@ class PlacedCamera:
 
     def _take_in(self, topic: str, message: Any, around: Surroundings, into: Transforms) -> None:
         if topic == self._info:
-            around.info = message
+            around.calibrate(message)
         elif topic == self._depth:
-            around.depths.append(message)
+            around.add_depth(message)
         else:
             add_transforms(into, message, topic.endswith("tf_static"))
 

@@ -1,0 +1,32 @@
+"""The real node without Python's cycle collector. It prints what is made and freed."""
+
+import gc
+import os
+import weakref
+
+from vine_seg_ros import Pipeline
+from vine_seg_ros.core.transforms import Transforms
+from vine_seg_ros.messages.surroundings import Surroundings
+from vine_seg_ros.nodes.camera_stream import CameraStream
+from vine_seg_ros.nodes.trunk_segmenter import main
+from vine_seg_ros.perception.survey import Survey
+from vine_seg_ros.runtimes import choice
+
+
+def announce(thing, name):
+    os.write(1, f"made {name}\n".encode())
+    weakref.finalize(thing, os.write, 1, f"freed {name}\n".encode())
+    return thing
+
+
+def watch(kind):
+    construct = kind.__init__
+    kind.__init__ = lambda self, *rest: construct(announce(self, kind.__name__), *rest)
+
+
+for each in (CameraStream, Pipeline, Surroundings, Survey, Transforms):
+    watch(each)
+open_network = choice.open_network
+choice.open_network = lambda *arguments: announce(open_network(*arguments), "network")
+gc.disable()
+main()
