@@ -16,12 +16,12 @@ class Scene:
     def __init__(self, mode="on_demand"):
         self.attention, self.mode, self.now = Attention(), mode, 10**9
 
-    def show(self, *trunks, after=FRAME_NS, shape=(480, 640)):
+    def show(self, *trunks, after=FRAME_NS, shape=(480, 640), classes=()):
         """The target's left edge, if any."""
         self.now += after
         boxes = np.array([(x, 100, x + 30, base) for x, base in trunks], np.float32).reshape(-1, 4)
         self.found, target = self.attention.look(
-            self, Instances.of_boxes(shape, boxes), self.now, self.mode
+            self, Instances.of_boxes(shape, boxes, classes=classes), self.now, self.mode
         )
         return None if target is None else trunks[target][0]
 
@@ -116,3 +116,37 @@ def test_a_selection_of_nothing_drops_the_old_target(selection, reason):
     with pytest.raises(VineSegError, match=reason):
         scene.attention.select(*selection)
     assert scene.show((100, 400)) is None
+
+
+@pytest.mark.parametrize(
+    ("mode", "classes", "expected"),
+    [
+        ("all", ["post", "trunk", "trunk"], [0, 100, 200]),
+        ("nearest", ["post", "trunk", "trunk"], [200]),
+        ("nearest", ["post", "post", "post"], []),
+        ("nearest", ["old vine", "young vine", "young vine"], [0]),
+    ],
+)
+def test_a_post_gets_a_mask_but_is_never_the_nearest(mode, classes, expected):
+    scene = Scene(mode)
+    scene.show((0, 450), (100, 300), (200, 350), classes=classes)
+    assert scene.segmented == expected
+    assert scene.found.classes == tuple(classes)
+
+
+def test_a_selection_never_takes_a_post():
+    scene, objects, classes = Scene("all"), [(100, 400), (120, 400)], ["post", "trunk"]
+    scene.show(*objects, classes=classes)
+    scene.attention.select(121, 200)  # in both boxes, and nearer to the post's middle
+    assert scene.show(*objects, classes=classes) == 120
+    with pytest.raises(VineSegError, match="no trunk"):
+        scene.attention.select(105, 200)
+
+
+@pytest.mark.parametrize(("name", "expected"), [("post", None), ("young vine", 100)])
+def test_the_target_survives_a_change_of_class_unless_to_a_post(name, expected):
+    scene = Scene()
+    scene.show((100, 400))
+    scene.attention.select(110, 200)
+    assert scene.show((100, 400), classes=[name]) == expected
+    assert scene.show((100, 400)) == 100

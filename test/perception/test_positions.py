@@ -277,3 +277,19 @@ def test_a_box_that_keeps_standing_elsewhere_gets_a_new_id_and_the_right_positio
     assert [each and each.id for each in results] == [1] * 4 + [None] * 5 + [2] * 3
     assert shot.error(results[-1].base) < 0.03
     assert not tracker.knows(1)
+
+
+def test_a_post_is_no_vine_even_where_a_known_vine_stands():
+    shot, left = Shot(), []
+    tracker, outlook = Tracker(left.append), shot.outlook()
+    pair = shot.view.trunks.take(sorted(seen(shot, outlook))[:2])
+
+    def show(*classes):
+        found = tracker.identify(replace(pair, classes=classes), shot.stamp, outlook)
+        return found.ids, [each.id for each in tracker.survey.update(found, outlook)]
+
+    assert [show("post", "trunk") for _ in range(4)] == [((1, 2), [2])] * 4
+    assert [show("post", "post") for _ in range(4)] == [((1, 3), [])] * 4
+    assert show("post", "trunk") == ((1, 2), [2])
+    tracker.survey.leave()
+    assert [(each.id, each.sightings) for each in left] == [(2, 5)]

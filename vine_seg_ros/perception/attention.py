@@ -1,4 +1,4 @@
-"""Which of a camera's trunks get a mask, and which one is the target."""
+"""Which of a camera's trunks get a mask, and which one is the target. A post is never that."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.instances import Instances
 from vine_seg_ros.core.outlook import Outlook
+from vine_seg_ros.perception.classes import are_vines
 from vine_seg_ros.perception.locating import EDGE
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.tracking import Tracker
@@ -22,7 +23,7 @@ NEARER = 0.1  # metres; the same, where distances are known
 @dataclass(frozen=True, eq=False)
 class _Seen:
     stamp_ns: int
-    found: Instances
+    found: Instances  # without the posts
 
 
 class Attention:
@@ -77,20 +78,19 @@ class Attention:
         if self._target and self._target not in found.ids:
             self._target = self.tracker.survey.aliases.get(self._target, self._target)
         target = found.ids.index(self._target) if self._target in found.ids else None
+        vines: list[int] = np.flatnonzero(are_vines(found)).tolist()
 
         if mode == "all":
             found = pipeline.segment(image, found)
         elif mode != "none":
-            nearest = self._choose_nearest(found) if mode == "nearest" else None
-            found = pipeline.segment(
-                image, found, [each for each in (target, nearest) if each is not None]
-            )
-        self._recent.append(_Seen(stamp_ns, found))
+            chosen = [] if target is None else [target]
+            if mode == "nearest" and vines:
+                chosen.append(vines[self._choose_nearest(found.take(vines))])
+            found = pipeline.segment(image, found, chosen)
+        self._recent.append(_Seen(stamp_ns, found.take(vines)))
         return found, target
 
-    def _choose_nearest(self, found: Instances) -> int | None:
-        if not len(found):
-            return None
+    def _choose_nearest(self, found: Instances) -> int:
         current = np.array([each == self._nearest for each in found.ids])
         away = np.array([self.tracker.survey.distances.get(each, np.inf) for each in found.ids])
         index = int(np.argmax(found.boxes[:, 3] + HYSTERESIS * found.shape[0] * current))

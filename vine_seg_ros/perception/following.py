@@ -22,6 +22,7 @@ class _Followed:
     box: Array
     time: float  # of that box
     motion: Array  # of its corners, in pixels a second
+    is_vine: bool
     sightings: int = 1
     misses: int = 0
 
@@ -48,8 +49,14 @@ class Follower:
             if not rival or renamed.misses < rival.misses:
                 self._followed[aliases[number]] = renamed
 
-    def update(self, boxes: Boxes, seconds: float, expected: Mapping[int, Array]) -> list[int]:
-        """The numbers of the next frame's boxes. `expected` overrides their motion in the image."""
+    def update(
+        self, boxes: Boxes, vines: Array, seconds: float, expected: Mapping[int, Array]
+    ) -> list[int]:
+        """The numbers of the next frame's boxes. A number never passes between a vine and a post.
+
+        `vines` says which boxes are vines. `expected` has boxes of vines by number, and overrides
+        their motion in the image.
+        """
         self._time += seconds
         known = self._followed
         guesses = {
@@ -59,6 +66,8 @@ class Follower:
         }
         numbers, places = [*expected, *guesses], [*expected.values(), *guesses.values()]
         overlaps = box_iou(_widened(boxes), _widened(np.array(places).reshape(-1, 4)))
+        were_vines = np.array([each in expected or known[each].is_vine for each in numbers], bool)
+        overlaps[vines[:, None] != were_vines] = 0
         if seconds > PAUSE:
             guessed = overlaps[:, len(expected) :]
             guessed[guessed < LEAST_OVERLAP_AFTER_A_PAUSE] = 0
@@ -81,11 +90,10 @@ class Follower:
             hiding = each.sightings >= ESTABLISHED and self._time - each.time <= PATIENCE
             if each.misses > (0 if seconds > PAUSE else MOST_MISSES) and not hiding:
                 del known[number]
-        for number, box in zip(given, boxes, strict=True):
+        for number, box, is_vine in zip(given, boxes, vines.tolist(), strict=True):
             if number not in known:  # it probably moves as the others do
-                known[number] = _Followed(
-                    box, self._time, sum(motions, np.zeros(4)) / max(len(motions), 1)
-                )
+                usual = sum(motions, np.zeros(4)) / max(len(motions), 1)
+                known[number] = _Followed(box, self._time, usual, is_vine)
         return given
 
 

@@ -12,6 +12,7 @@ from vine_seg_ros.core.instances import Instances
 from vine_seg_ros.core.outlook import Outlook
 from vine_seg_ros.core.poses import IDENTITY, moved, turned
 from vine_seg_ros.core.vines import Trunk
+from vine_seg_ros.perception.classes import are_vines
 from vine_seg_ros.perception.locating import Located, locate
 from vine_seg_ros.perception.sighted import LEAST_SIGHTINGS, SAME_PLACE, Sighted, fuse
 from vine_seg_ros.perception.sighting import Sighting
@@ -112,7 +113,8 @@ class Survey:
         """By instance, the vines that this frame shows."""
         ids = [self.aliases.get(each, each) for each in found.ids]
         bases, noises = moved(robot, located.bases), turned(robot, located.covariances)
-        known, owners = located.known.tolist(), dict[int, Sighted]()
+        known = (located.known & are_vines(found)).tolist()  # so that a post never enters the map
+        owners = dict[int, Sighted]()
         for index, number in enumerate(ids):
             vine = self.vines.get(number)
             count = vine.sightings if vine else 0

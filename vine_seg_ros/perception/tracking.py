@@ -1,4 +1,4 @@
-"""One id for each vine that a camera sees."""
+"""One id for each vine and post that a camera sees."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,6 +7,7 @@ from vine_seg_ros.core.arrays import Shape
 from vine_seg_ros.core.frames import NANOSECONDS
 from vine_seg_ros.core.instances import Instances
 from vine_seg_ros.core.outlook import Outlook
+from vine_seg_ros.perception.classes import are_vines
 from vine_seg_ros.perception.following import Follower
 from vine_seg_ros.perception.sighted import Sighted
 from vine_seg_ros.perception.survey import Survey
@@ -17,8 +18,8 @@ UNSTAMPED = 1 / 30  # seconds between frames that have the same stamp
 class Tracker:
     """`identify` needs no depth, and so never waits; `survey.update` may follow a moment later.
 
-    Vines that the survey knows are expected where odometry puts them; the others, where their
-    motion in the image does.
+    Vines that the survey knows are expected where odometry puts them; the others, and all
+    posts, where their motion in the image does.
     """
 
     def __init__(self, on_leaving: Callable[[Sighted], None] = lambda _: None) -> None:
@@ -47,4 +48,5 @@ class Tracker:
         self._follower.rename(self.survey.aliases)
         seconds = max(stamp_ns - before, 0) / NANOSECONDS or UNSTAMPED
         expected = self.survey.expect(outlook) if outlook else {}
-        return replace(found, ids=tuple(self._follower.update(found.boxes, seconds, expected)))
+        ids = self._follower.update(found.boxes, are_vines(found), seconds, expected)
+        return replace(found, ids=tuple(ids))
