@@ -15,6 +15,7 @@ from vine_seg_ros.messages.reading import stamp_of
 from vine_seg_ros.nodes.ros import LATCHED_QOS, MESSAGES
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "reach_for_trunk.py"
+SCRIPTED = [str(Path(__file__).parents[1] / "support" / "scripted_node.py")]
 OWN_TF = {"/tf": "tf", "/tf_static": "tf_static"}
 
 
@@ -26,6 +27,36 @@ def shot_at(travelled):
 
 def position(pose):
     return np.array([pose.position.x, pose.position.y, pose.position.z])
+
+
+def test_posts_are_not_placed_and_no_tf_or_depth_is_read_in_vain(robot):
+    robot.start(SCRIPTED, remap={**OWN_TF, "depth": "eye/depth"})
+    camera, shot = robot.camera(), shot_at(0)
+    outputs = trunks, detections, masks = list(map(robot.output, ("trunks", "detections", "mask")))
+
+    def work(image):
+        """How often a frame has the odometry looked up, and depth decoded."""
+        start = len(robot.log)
+        exchange(camera, image, *outputs)
+        return tuple(map(robot.log[start:].count, ("looks up odom", "decodes depth")))
+
+    robot.camera("eye/depth").publish(shot.depth)
+    until(lambda: work(shot.image) and "depth" not in robot.diagnostics()["missing"])
+    assert work(shot.image) == (0, 0)  # there is no calibration
+
+    robot.camera("tf_static", TFMessage, LATCHED_QOS).publish(shot.mount)
+    robot.camera("camera_info", CameraInfo).publish(shot.info)
+    robot.camera("tf", TFMessage).publish(shot.odometry)
+    until(lambda: work(shot.image) and trunks[-1].detections)
+    assert work(shot.image) == (1, 1)
+
+    post, *others = detections[-1].detections
+    assert post.results[0].hypothesis.class_id == "post"
+    assert 1 in np.frombuffer(masks[-1].data, "<u2")
+    assert set() < {each.id for each in trunks[-1].detections} <= {each.id for each in others}
+
+    assert work(frame(np.zeros_like(shot.view.image), shot.stamp, frame_id=OPTICAL)) == (1, 0)
+    assert robot.diagnostics()["positions"] == "depth"
 
 
 def test_masks_flow_while_diagnostics_name_what_positions_lack(robot):

@@ -91,6 +91,10 @@ class Surroundings:
 
     def depth(self, optical: str, stamp: int, shape: Shape) -> Array:
         """The depth of the same moment, pixel for pixel."""
+        return self.decode_depth(self.match_depth(optical, stamp), shape)
+
+    def match_depth(self, optical: str, stamp: int) -> Any:
+        """The depth message with an image's stamp and optical frame, not decoded."""
         depths = [*self.depths.copy()][::-1]
         if not depths:
             raise VineSegError(f"depth on {self.depth_topic}")
@@ -106,6 +110,10 @@ class Surroundings:
             raise VineSegError(
                 f"depth that is aligned to {frames[1]} ({self.depth_topic} is in {frames[0]})"
             )
+        return message
+
+    def decode_depth(self, message: Any, shape: Shape) -> Array:
+        """A depth message's values, at the image's size."""
         try:
             values = depth_of(message)
         except VineSegError as error:

@@ -9,6 +9,7 @@ Each arrow holds one frame, the newest, so a slow stage drops frames and delays 
 import logging
 import time
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -29,7 +30,6 @@ from vine_seg_ros.nodes.positions import Positions
 from vine_seg_ros.nodes.settings import NodeSettings
 from vine_seg_ros.nodes.worker import Worker
 from vine_seg_ros.perception.attention import Attention
-from vine_seg_ros.perception.survey import Survey
 
 log = logging.getLogger(__name__)
 
@@ -130,7 +130,7 @@ class CameraStream:
                 log.warning("No target: %s", error)
         started = time.monotonic()
         try:
-            outlook = self.positions.foreseen(message, image.shape[:2])
+            outlook, exact = self.positions.look_up(message, image.shape[:2])
             with self._breakdown.attempt():
                 found, target = self._attention.look(
                     self._model.pipeline, image, stamp_of(message), self.settings.segment, outlook
@@ -141,16 +141,15 @@ class CameraStream:
             return
         self._health.inference_ms = (time.monotonic() - started) * 1000
         self._target_state = self._attention.target_state
-        result, survey = (
-            Result(message.header, image, found, target),
-            self._attention.tracker.survey,
-        )
-        self._publisher.offer(self._prefix, partial(self._publish, result, survey, arrived))
+        result = Result(message.header, image, found, target)
+        survey = self._attention.tracker.survey
+        place = partial(self.positions.offer, result, survey, outlook if exact else None)
+        self._publisher.offer(self._prefix, partial(self._publish, result, place, arrived))
 
-    def _publish(self, result: Result, survey: Survey, arrived: float) -> None:
+    def _publish(self, result: Result, place: Callable[[], None], arrived: float) -> None:
         self._outputs.publish(result)
         now = time.monotonic()
-        self.positions.offer(result, survey)
+        place()
         self._health.published += 1
         self._health.latency_ms = (now - arrived) * 1000
         self._health.age_ms = (self._node.get_clock().now().nanoseconds - stamp_of(result)) / 1e6

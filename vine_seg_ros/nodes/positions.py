@@ -12,6 +12,7 @@ import numpy as np
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 
+from vine_seg_ros.core.arrays import Shape
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.outlook import Outlook
 from vine_seg_ros.core.transforms import NotYetError, Transforms
@@ -24,6 +25,7 @@ from vine_seg_ros.nodes.outputs import Outputs
 from vine_seg_ros.nodes.ros import MESSAGES, class_of
 from vine_seg_ros.nodes.settings import PlaceSettings
 from vine_seg_ros.nodes.worker import Worker
+from vine_seg_ros.perception.classes import are_vines
 from vine_seg_ros.perception.surface import surface_of
 from vine_seg_ros.perception.survey import Survey
 
@@ -68,23 +70,28 @@ class Positions:
         """Follow changes of the depth camera's QoS."""
         self._depth.refresh(False)
 
-    def foreseen(self, message: Any, shape: tuple[int, int]) -> Outlook | None:
-        """A guess at an image's outlook, for tracking, from what has arrived so far."""
-        with suppress(VineSegError):
-            shot = message.header.frame_id, stamp_of(message), shape
-            return self._around.outlook(
-                *shot, self.settings, self.settings.odom_frame, predict=True
-            )
-        return None
+    def look_up(self, message: Any, shape: Shape) -> tuple[Outlook | None, bool]:
+        """An image's outlook for tracking, without waiting, and whether it is exact.
 
-    def offer(self, result: Result, survey: Survey) -> None:
-        """Never waits."""
+        It is exact if the TF of the image's stamp has arrived, and then serves `offer` too.
+        Otherwise it is extrapolated, or None.
+        """
+        settings = self.settings
+        shot = message.header.frame_id, stamp_of(message), shape
+        with suppress(VineSegError):
+            return self._around.outlook(*shot, settings, settings.target_frame), True
+        with suppress(VineSegError):
+            return self._around.outlook(*shot, settings, settings.odom_frame, predict=True), False
+        return None, False
+
+    def offer(self, result: Result, survey: Survey, exact: Outlook | None) -> None:
+        """Never waits. Without an `exact` outlook, the locator thread waits for one."""
         if self._around.info is None and not (
             self._around.depths or self._outputs.positions_wanted
         ):
-            self._lacking = self._gather(result)[1]  # not worth waking a thread
+            self._lacking = self._gather(result, exact)[2]  # not worth waking a thread
         else:
-            self._worker.offer("", partial(self._place, result, survey))
+            self._worker.offer("", partial(self._place, result, survey, exact))
 
     def close(self) -> None:
         """Stop listening and end the thread."""
@@ -92,14 +99,14 @@ class Positions:
         self._node.destroy_subscription(self._info)
         self._worker.close()
 
-    def _place(self, result: Result, survey: Survey) -> None:
-        found, (outlook, self._lacking) = result.found, self._gather(result)
+    def _place(self, result: Result, survey: Survey, exact: Outlook | None) -> None:
+        found = result.found
+        outlook, self.source, self._lacking = self._gather(result, exact)
         frame = outlook.target_frame if outlook else self.settings.target_frame
         placed = Placed(MESSAGES.header(stamp_of(result), frame), found)
         if not outlook:
-            self.source, survey.distances = "unknown", {}
+            survey.distances = {}
         else:
-            self.source = "ground plane" if outlook.depth is None else "depth"
             trunks = survey.update(found, outlook)
             target = next((each for each in trunks if each.index == result.target), None)
             placed = replace(placed, trunks=trunks, robot=outlook.target, target=target)
@@ -111,9 +118,12 @@ class Positions:
 
         self._outputs.offer(placed.makers(MESSAGES) | {"target/points": points})
 
-    def _gather(self, result: Result) -> tuple[Outlook | None, list[str]]:
+    def _gather(
+        self, result: Result, exact: Outlook | None
+    ) -> tuple[Outlook | None, str, list[str]]:
+        """Wait for TF and depth. Returns the outlook, its `source`, and what it lacks."""
         settings, around = self.settings, self._around
-        shot = result.header.frame_id, stamp_of(result), result.found.shape
+        shot, shape = (result.header.frame_id, stamp_of(result)), result.found.shape
         deadline, lacking = time.monotonic() + settings.max_wait, list[str]()
 
         def awaited(get: Callable[[], T]) -> T | None:
@@ -126,13 +136,18 @@ class Positions:
                         return None
                 time.sleep(POLL)
 
-        outlook = awaited(lambda: around.outlook(*shot, settings, settings.target_frame))
+        outlook = exact or awaited(
+            lambda: around.outlook(*shot, shape, settings, settings.target_frame)
+        )
         if not outlook:
             deadline = 0.0
-        if self._depth_named or around.depths:
-            depth = awaited(lambda: around.depth(*shot))
-            outlook = outlook and replace(outlook, depth=depth)
-        return outlook, lacking
+        has_depth = self._depth_named or around.depths
+        message = awaited(lambda: around.match_depth(*shot)) if has_depth else None
+        if not outlook:
+            return None, "unknown", lacking
+        if message is not None and are_vines(result.found).any():  # or nothing would read it
+            outlook = replace(outlook, depth=awaited(lambda: around.decode_depth(message, shape)))
+        return outlook, "depth" if has_depth and not lacking else "ground plane", lacking
 
 
 def _remapped(node: Node, topic: str) -> bool:
