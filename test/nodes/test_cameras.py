@@ -61,6 +61,12 @@ def test_a_misspelt_topic_is_named_beside_those_that_exist(robot):
     )
 
 
+def test_a_silent_camera_is_not_listed_as_an_alternative_to_itself(robot):
+    robot.start().camera()
+    until(lambda: f"on {robot.namespace}/image, although it has a publisher" in robot.log)
+    assert f"exist: {robot.namespace}/image" not in robot.log
+
+
 def test_slow_inference_takes_the_newest_frame_and_counts_the_rest(robot, view):
     robot.start([HAMPERED, "0.2"], segment="none")
     robot.output("detections")

@@ -4,6 +4,8 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +33,7 @@ SEGMENTER = [
     "overlay_width:=1280",
 ]
 SLOWEST_RATE = 10.0  # still images need not take their time here
-SECONDS_TO_FINISH = 2.0
+SECONDS_TO_FINISH = 10.0  # at most, for the last frame's results
 
 
 class Demo(Node):
@@ -44,7 +46,8 @@ class Demo(Node):
         self._rate = max(self._recording.rate, SLOWEST_RATE)
         self._camera = self.create_publisher(class_of(RAW), "image", 10)
         self._returns: list[tuple[int, int]] = []  # each mask's stamp and arrival
-        self._trunks = self._overlays = 0
+        self._trunks = 0
+        self._newest: dict[str, int] = {}  # by topic, the stamp of the newest result
         self._segmenter = subprocess.Popen(SEGMENTER)
 
     def serve(self) -> None:
@@ -55,8 +58,9 @@ class Demo(Node):
                 (RAW, "overlay", self._on_overlay),
                 (DETECTIONS, "detections", self._on_detections),
             ):
-                self.create_subscription(class_of(kind), f"trunk_segmenter/{topic}", callback, 10)
+                self._listen(kind, f"trunk_segmenter/{topic}", callback)
             sent = self._play()
+            self.close()  # or it would miss its camera while the video is finished
         if not self._returns:
             raise VineSegError("the node returned no mask")
         latencies = sorted((arrival - stamp) / 1e6 for stamp, arrival in self._returns)
@@ -75,19 +79,31 @@ class Demo(Node):
         self._segmenter.terminate()
         self._segmenter.wait()
 
+    def _listen(self, kind: str, topic: str, callback: Callable[[Any], None]) -> None:
+        def receive(message: Any) -> None:
+            self._newest[topic] = stamp_of(message)
+            callback(message)
+
+        self._newest[topic] = 0
+        self.create_subscription(class_of(kind), topic, receive, 10)
+
     def _play(self) -> int:
+        frames = frames_of(self._recording)
+        first = next(frames)  # now, while the node loads: a large bag is slow to start
         while not self._camera.get_subscription_count():
             self._spin_until(time.monotonic() + 0.1)
         due = self._spin_until(time.monotonic() + 0.5)  # until the node has discovered us too
         sent = 0
-        for frame in frames_of(self._recording):
+        for frame in chain([first], frames):
             message = MESSAGES.image(MESSAGES.header(0, frame.frame_id), frame.image, "bgr8")
             message.header.stamp = self.get_clock().now().to_msg()
             self._camera.publish(message)
             sent += 1
             due = self._spin_until(due + 1 / self._rate)
-        while self._overlays < sent and time.monotonic() < due + SECONDS_TO_FINISH:
-            self._spin_until(time.monotonic() + 0.1)
+        # The node drops frames when it is late, but never the last.
+        deadline = time.monotonic() + SECONDS_TO_FINISH
+        while min(self._newest.values()) < stamp_of(message) and time.monotonic() < deadline:
+            self._spin_until(time.monotonic() + 0.02)
         return sent
 
     def _spin_until(self, deadline: float) -> float:
@@ -103,7 +119,6 @@ class Demo(Node):
         self._returns.append((stamp_of(message), self.get_clock().now().nanoseconds))
 
     def _on_overlay(self, message: Any) -> None:
-        self._overlays += 1
         self._append(image_of(message))
 
     def _on_detections(self, message: Any) -> None:

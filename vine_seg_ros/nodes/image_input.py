@@ -55,8 +55,9 @@ class ImageInput:
             )
         self.close()
         self._current = self.topic, compressed, reliability
+        self._type = COMPRESSED if compressed else RAW
         self._subscription = self._node.create_subscription(
-            class_of(COMPRESSED if compressed else RAW),
+            class_of(self._type),
             self.topic,
             self._callback,
             QoSProfile(depth=QUEUE, reliability=reliability),
@@ -66,7 +67,10 @@ class ImageInput:
         )
 
     def explain_silence(self) -> str:
-        """Name the topic, and the image topics that someone else publishes."""
+        """Name the topic, and say that its publisher is silent or else which image topics exist."""
+        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        if any(each.topic_type == self._type for each in publishers):
+            return f"No images on {self.topic}, although it has a publisher"
         own = self._node.get_fully_qualified_name() + "/"
         existing = [
             topic + (" (set compressed:=true)" if COMPRESSED in kinds else "")
