@@ -143,8 +143,7 @@ def test_the_target_is_followed_in_space_while_depth_and_tf_come_late(robot):
 
 
 def test_the_example_client_selects_a_trunk_of_a_played_bag_and_reads_it(robot, row_bag):
-    topics = {"image": "/image", "depth": "/camera/aligned_depth_to_color/image_raw"}
-    robot.start(remap=topics)  # the player puts the calibration beside /image
+    robot.start(remap={"image": "/image", "depth": "/depth"})  # with the calibration beside them
     namespace = ["--ros-args", "-r", f"__ns:={robot.namespace}"]
     play = [sys.executable, "-m", "vine_seg_ros.cli", "play", row_bag, "--loop", "--speed", "0.3"]
     with subprocess.Popen(play) as player:

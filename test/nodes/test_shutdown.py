@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 from sensor_msgs.msg import Image
-from support.robot import frame, until
+from support.robot import PLAYER, frame, until
 
 from vine_seg_ros.core.images import write_image
 
@@ -61,7 +61,7 @@ def test_the_player_ends_in_the_middle_of_a_long_pause(robot, view, tmp_path):
     for name in ("a.png", "b.png"):
         write_image(tmp_path / name, view.image)
     images = robot.listen("image", Image, matched=False)
-    robot.start(["-m", "vine_seg_ros.nodes.player"], input=tmp_path, speed=0.01, wait=30.0)
+    robot.start(PLAYER, input=tmp_path, speed=0.01, wait=30.0)
     until(lambda: images)
     segments = robot.shared_memory()
     stop(robot)

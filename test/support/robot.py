@@ -23,6 +23,7 @@ from vine_seg_ros.messages.results import TOPICS
 from vine_seg_ros.nodes.ros import MESSAGES, class_of
 
 NODE = ["-m", "vine_seg_ros.nodes.trunk_segmenter"]
+PLAYER = ["-m", "vine_seg_ros.nodes.player"]
 SECOND = 10**9
 _numbers = itertools.count()
 

@@ -17,15 +17,15 @@ from rosgraph_msgs.msg import Clock
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.frames import NANOSECONDS
-from vine_seg_ros.messages.reading import CAMERA_INFO, COMPRESSED, RAW, image_of
+from vine_seg_ros.messages.reading import CAMERA_INFO, COMPRESSED, RAW, depth_of, image_of
 from vine_seg_ros.messages.surroundings import RECTIFIED
 from vine_seg_ros.nodes import shutdown
 from vine_seg_ros.nodes.health import Trouble
 from vine_seg_ros.nodes.parameters import declare
 from vine_seg_ros.nodes.ros import MESSAGES, class_of
 from vine_seg_ros.recordings.bag import Bag, Stored
-from vine_seg_ros.recordings.bag_camera import BagCamera
-from vine_seg_ros.recordings.companions import info_topic
+from vine_seg_ros.recordings.bag_camera import BagCamera, image_topics
+from vine_seg_ros.recordings.companions import depth_topic, info_topic
 from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import frames_of
 from vine_seg_ros.workflows.settings import PlaySettings
@@ -34,11 +34,15 @@ log = logging.getLogger(__name__)
 Event = tuple[int, Callable[[], None]]  # the recording's time in nanoseconds, and what happens then
 QUEUE = 10
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+NOT_PLAYED = ("/clock", "/rosout", "/parameter_events")
 SECONDS_TO_SETTLE = 0.3  # the subscriber learns of a match a little after the publisher
 
 
 class Player(Node):
-    """Any recording's frames go to `image`, raw; a bag's topics also keep their own names."""
+    """Any recording's frames go to `image`, raw, and a bag's go with `camera_info` and `depth`.
+
+    A bag's topics also keep their own names.
+    """
 
     def __init__(self) -> None:
         super().__init__("vine_seg_player")
@@ -49,7 +53,8 @@ class Player(Node):
         self._image = self.create_publisher(class_of(RAW), "image", QUEUE)
         self._time = self.create_publisher(Clock, "/clock", QUEUE) if self._settings.clock else None
         self._topics: dict[str, Any] = {}
-        self._info: tuple[str, Any] | None = None  # the bag's topic, and our publisher
+        # By the bag's topic: our publisher under the node's name for it, and the conversion
+        self._renamed: dict[str, tuple[Any, Callable[[Stored], Any]]] = {}
         self._skipped = Trouble()
 
     def serve(self) -> None:
@@ -57,11 +62,8 @@ class Player(Node):
         recording = self._recording
         watched = [self._image]
         if isinstance(recording, BagCamera):
+            self._advertise_renamed(recording)
             self._advertise(recording.bag)
-            with suppress(VineSegError):
-                if (topic := info_topic(recording)) != self.resolve_topic_name("camera_info"):
-                    kind = class_of(CAMERA_INFO)
-                    self._info = topic, self.create_publisher(kind, "camera_info", QUEUE)
             watched += [self._topics[topic] for topic in {recording.topic} & set(self._topics)]
         deadline = time.monotonic() + self._settings.wait
         while time.monotonic() < deadline and not any(
@@ -86,16 +88,30 @@ class Player(Node):
     def close(self) -> None:
         """Nothing stays open between frames."""
 
+    def _advertise_renamed(self, camera: BagCamera) -> None:
+        self._renamed[camera.topic] = self._image, _raw_image
+        with suppress(VineSegError):  # the node names it, if positions are wanted
+            convert = partial(_calibration, rectified=RECTIFIED in camera.topic)
+            self._rename(info_topic(camera), "camera_info", CAMERA_INFO, convert)
+        try:
+            if topic := depth_topic(camera):
+                self._rename(topic, "depth", RAW, _raw_depth)
+        except VineSegError:
+            depths = [topic for topic, kind in image_topics(camera.bag).items() if kind == "depth"]
+            log.warning(
+                "Depth is ambiguous; give the node depth:= one of %s",
+                ", ".join(depths),
+            )
+
+    def _rename(self, topic: str, name: str, kind: str, convert: Callable[[Stored], Any]) -> None:
+        self._renamed[topic] = self.create_publisher(class_of(kind), name, QUEUE), convert
+
     def _advertise(self, bag: Bag) -> None:
+        ours = {publisher.topic_name for publisher, _ in self._renamed.values()}
         for topic, kind in bag.types.items():
             try:
-                # Ours replace the recorded clock, log and frames of the same name.
-                if self.resolve_topic_name(topic) not in (
-                    "/clock",
-                    "/rosout",
-                    "/parameter_events",
-                    self._image.topic_name,
-                ):
+                # Ours replace the recorded clock, log and topics of the same name.
+                if self.resolve_topic_name(topic) not in {*NOT_PLAYED, *ours}:
                     self._topics[topic] = self.create_publisher(
                         class_of(kind), topic, LATCHED if topic == "/tf_static" else QUEUE
                     )
@@ -126,29 +142,39 @@ class Player(Node):
 
     def _bag_events(self, camera: BagCamera) -> Iterator[Event]:
         next(frames_of(camera))  # raises if the topic holds nothing that decodes
-        for stored in camera.bag.messages({camera.topic, *self._topics}):
-            yield stored.time_ns, partial(self._publish, stored, stored.topic == camera.topic)
+        for stored in camera.bag.messages({*self._renamed, *self._topics}):
+            yield stored.time_ns, partial(self._publish, stored)
 
-    def _publish(self, stored: Stored, is_frame: bool) -> None:
+    def _publish(self, stored: Stored) -> None:
         try:
-            cdr = stored.cdr
             if stored.topic in self._topics:
-                self._topics[stored.topic].publish(cdr)
-            if self._info and self._info[0] == stored.topic:
-                self._info[1].publish(self._calibration(cdr))
-            if is_frame and self._image.get_subscription_count():
-                self._image.publish(cdr if stored.type == RAW else _decompressed(cdr))
+                self._topics[stored.topic].publish(stored.cdr)
+            if stored.topic in self._renamed:
+                publisher, convert = self._renamed[stored.topic]
+                if publisher.get_subscription_count():
+                    publisher.publish(convert(stored))
         except (VineSegError, RuntimeError) as error:
             self._skipped.note(f"Skipped a message of {stored.topic}: {error}")
 
-    def _calibration(self, cdr: bytes) -> Any:
-        """The name `image` no longer tells that the frames are rectified, so this must."""
-        info = deserialize_message(cdr, class_of(CAMERA_INFO))
-        if isinstance(self._recording, BagCamera) and RECTIFIED in self._recording.topic:
-            info.k, info.d = info.p.reshape(3, 4)[:, :3].ravel(), []
-        return info
+
+def _calibration(stored: Stored, rectified: bool) -> Any:
+    """The name `image` no longer tells that the frames are rectified, so this must."""
+    info = deserialize_message(stored.cdr, class_of(CAMERA_INFO))
+    if rectified:
+        info.k, info.d = info.p.reshape(3, 4)[:, :3].ravel(), []
+    return info
 
 
-def _decompressed(cdr: bytes) -> Any:
-    message = deserialize_message(cdr, class_of(COMPRESSED))
+def _raw_image(stored: Stored) -> Any:
+    if stored.type == RAW:
+        return stored.cdr
+    message = deserialize_message(stored.cdr, class_of(COMPRESSED))
     return MESSAGES.image(message.header, image_of(message), "bgr8")
+
+
+def _raw_depth(stored: Stored) -> Any:
+    if stored.type == RAW:
+        return stored.cdr
+    message = deserialize_message(stored.cdr, class_of(COMPRESSED))
+    values = depth_of(message)
+    return MESSAGES.image(message.header, values, "16UC1" if values.dtype.kind == "u" else "32FC1")
