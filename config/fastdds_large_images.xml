@@ -2,7 +2,8 @@
 <!--
   Fast DDS's default shared-memory segment, 512 KiB, is smaller than one image. A best-effort camera
   then loses frames, and a reliable one spends milliseconds sending parts again. This profile adds a
-  larger segment and leaves the network settings alone. Give it to the camera driver and the node:
+  larger segment and leaves the network settings alone. The launch files set it for what they
+  start. Give it to a camera driver that starts elsewhere too:
 
     export FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/fastdds_large_images.xml
 -->

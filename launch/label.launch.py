@@ -1,6 +1,11 @@
 """Starts the labeller, on a live camera or, with `bag`, on a recording."""
 
-from launch.actions import DeclareLaunchArgument, GroupAction, OpaqueFunction
+from launch.actions import (
+    DeclareLaunchArgument,
+    GroupAction,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+)
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration, PathJoinSubstitution
 from launch_ros.actions import Node
@@ -33,6 +38,10 @@ PARAMETERS = {
 }
 
 
+def share(*parts):
+    return PathJoinSubstitution([FindPackageShare("vine_seg_ros"), *parts])
+
+
 def nodes(context):
     """An argument that was left out must not hide the value in `params_file`."""
     texts = {name: LaunchConfiguration(name).perform(context) for name in ARGUMENTS}
@@ -50,21 +59,21 @@ def nodes(context):
         parameters=[*filter(None, [texts["params_file"]]), values],
         output="screen",
     )
-    layout = PathJoinSubstitution([FindPackageShare("vine_seg_ros"), "config", "labeller.rviz"])
     viewer = Node(
         package="rviz2",
         executable="rviz2",
         namespace=texts["namespace"],
-        arguments=["-d", layout],
+        arguments=["-d", share("config", "labeller.rviz")],
         condition=IfCondition(texts["rviz"]),
     )
     return [labeller, viewer]
 
 
 def generate_launch_description():
-    """The group keeps our defaults out of a parent launch file."""
+    """The group keeps our defaults and the Fast DDS profile out of a parent launch file."""
     arguments = [
         DeclareLaunchArgument(name, default_value=default, description=text)
         for name, (default, text) in ARGUMENTS.items()
     ]
-    return LaunchDescription([GroupAction([*arguments, OpaqueFunction(function=nodes)])])
+    profile = IncludeLaunchDescription(share("launch", "large_images.launch.py"))
+    return LaunchDescription([GroupAction([*arguments, profile, OpaqueFunction(function=nodes)])])

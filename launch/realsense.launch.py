@@ -18,6 +18,10 @@ TOPICS = {
 }
 
 
+def share(*parts):
+    return PathJoinSubstitution([FindPackageShare("vine_seg_ros"), *parts])
+
+
 def generate_launch_description():
     """The driver gets none of our arguments: it warns about each that it does not know."""
     driver = IncludeLaunchDescription(
@@ -25,9 +29,9 @@ def generate_launch_description():
         launch_arguments=CAMERA.items(),
     )
     segment = IncludeLaunchDescription(
-        PathJoinSubstitution([FindPackageShare("vine_seg_ros"), "launch", "segment.launch.py"]),
+        share("launch", "segment.launch.py"),
         launch_arguments=TOPICS.items(),
     )
-    return LaunchDescription(
-        [GroupAction([ResetLaunchConfigurations(), driver]), GroupAction([segment])]
-    )
+    profile = IncludeLaunchDescription(share("launch", "large_images.launch.py"))
+    camera = GroupAction([ResetLaunchConfigurations(), driver])
+    return LaunchDescription([GroupAction([profile, camera, segment])])

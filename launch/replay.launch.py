@@ -12,6 +12,7 @@ ARGUMENTS = {
     "bag": (None, "A bag, a video or a folder of images"),
     "namespace": ("", "The namespace of the player and the node"),
     "image": ("", "The bag's image topic, if it has several in colour"),
+    "depth": ("depth", "The bag's depth topic; by default the one that is aligned to the images"),
     "loop": ("false", "Start again at the end"),
     "use_sim_time": ("true", "Publish the recording's time on /clock, and follow it"),
 }
@@ -23,6 +24,10 @@ PLAYER = {
     "clock": ("use_sim_time", bool),
 }
 SECONDS_FOR_AN_ENGINE_BUILD = 3600.0
+
+
+def share(*parts):
+    return PathJoinSubstitution([FindPackageShare("vine_seg_ros"), *parts])
 
 
 def generate_launch_description():
@@ -43,7 +48,8 @@ def generate_launch_description():
         output="screen",
     )
     segment = IncludeLaunchDescription(
-        PathJoinSubstitution([FindPackageShare("vine_seg_ros"), "launch", "segment.launch.py"]),
+        share("launch", "segment.launch.py"),
         launch_arguments={"image": "image", "compressed": "false"}.items(),
     )
-    return LaunchDescription([GroupAction([*arguments, player, segment])])
+    profile = IncludeLaunchDescription(share("launch", "large_images.launch.py"))
+    return LaunchDescription([GroupAction([*arguments, profile, player, segment])])

@@ -7,6 +7,7 @@ import time
 import unittest
 from pathlib import Path
 
+import psutil
 import pytest
 
 launch_testing = pytest.importorskip("launch_testing")
@@ -28,6 +29,16 @@ from vine_seg_ros.simulation.workload import workload
 from vine_seg_ros.workflows.render_row import render_row
 from vine_seg_ros.workflows.settings import RenderSettings
 
+IN_THE_FILE = {"max_detections": 1, "compressed": True, "confidence": 0.2, "runtime": "onnxruntime"}
+PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+DRIVER = f"""
+from launch import LaunchDescription
+from launch.actions import ExecuteProcess
+
+def generate_launch_description():
+    return LaunchDescription([ExecuteProcess(cmd=["printenv", "{PROFILE}"], name="driver")])
+"""
+
 
 def include(name, **arguments):
     path = Path(get_package_share_directory("vine_seg_ros"), "launch", f"{name}.launch.py")
@@ -39,8 +50,7 @@ def install_stand_ins(prefix):
     files = {
         "share/ament_index/resource_index/packages/realsense2_camera": "",
         "share/ament_index/resource_index/packages/rviz2": "",
-        "share/realsense2_camera/launch/rs_launch.py": "from launch import LaunchDescription\n"
-        "generate_launch_description = LaunchDescription",
+        "share/realsense2_camera/launch/rs_launch.py": DRIVER,
         "lib/rviz2/rviz2": '#!/bin/sh\ntest -f "$2" && echo "rviz2 $*"',
     }
     for name, text in files.items():
@@ -55,19 +65,30 @@ def generate_test_description():
     scratch = tempfile.TemporaryDirectory()
     bag, parameters = Path(scratch.name, "row"), Path(scratch.name, "parameters.yaml")
     render_row(bag, RenderSettings(seed=1, frames=5, width=320, height=240))
-    parameters.write_text(
-        json.dumps({"/**": {"ros__parameters": {"max_detections": 1, "compressed": True}}})
-    )
+    parameters.write_text(json.dumps({"/**": {"ros__parameters": IN_THE_FILE}}))
     install_stand_ins(Path(scratch.name))
     live = include("label", namespace="live", project=f"{scratch.name}/a", image="/left_camera")
     recorded = include(
         "label", namespace="bag", project=f"{scratch.name}/b", bag=str(bag), count="2", rviz="true"
     )
+    rig = include(
+        "segment",
+        namespace="rig",
+        params_file=str(parameters),
+        compressed="false",
+        confidence="0",
+        classes="[trunk]",
+        cameras="front,back",
+        rviz="true",
+        **{"front/image": "/a/rgb", "back/image": "/b/rgb", "back/depth": "/b/depth"},
+    )
+    os.environ.pop(PROFILE, None)
     actions = [
         GroupAction([live]),
         GroupAction([recorded]),
         GroupAction([include("realsense", namespace="realsense", rviz="true")]),
         include("replay", namespace="replay", bag=str(bag), loop="true"),
+        GroupAction([rig]),
         include("segment", namespace="left", image="/left_camera"),
         include("segment", namespace="right", image="/right_camera", params_file=str(parameters)),
         DeclareLaunchArgument("rviz", default_value="the parent's default"),
@@ -97,12 +118,43 @@ class TestRunning(unittest.TestCase):
             )
             assert (len(left), len(right)) == (1, 1)
 
-    def test_a_replayed_bag_gives_masks_with_its_stamps(self):
+    def test_arguments_override_the_file_and_those_left_out_do_not(self):
+        names = ["confidence", "runtime", "classes", "cameras"]
+        with Robot() as robot:
+            rig, right = (
+                robot.call("get_parameters", GetParameters, f"/{each}/trunk_segmenter", names=names)
+                for each in ("rig", "right")
+            )
+        assert [each.values[0].double_value for each in (rig, right)] == [0.0, 0.2]
+        assert [each.values[1].string_value for each in (rig, right)] == ["onnxruntime"] * 2
+        assert [each.string_array_value for each in rig.values[2:]] == [
+            ["trunk"],
+            ["front", "back"],
+        ]
+
+    def test_each_of_several_cameras_has_its_own_topics(self, proc_output):
+        proc_output.assertWaitFor("overlay:=trunk_segmenter/front/overlay", stream="stdout")
+        with Robot() as robot:
+            for name, topic in (("front", "/a/rgb"), ("back", "/b/rgb")):
+                masks = robot.listen(f"/rig/trunk_segmenter/{name}/mask", Image)
+                exchange(robot.camera(topic), frame(workload((480, 640), 1)[0], 1), masks)
+            assert robot.node.count_subscribers("/b/depth") == 1
+
+    def test_the_driver_and_our_nodes_get_the_profile_and_the_parent_does_not(self, proc_output):
+        proc_output.assertWaitFor("fastdds_large_images.xml", process="driver", stream="stdout")
+        ours = [each for each in psutil.Process().children() if "--ros-args" in each.cmdline()]
+        assert len(ours) == 8
+        assert all(each.environ()[PROFILE].endswith("large_images.xml") for each in ours)
+        assert PROFILE not in os.environ
+
+    def test_a_replayed_bag_gives_masks_with_its_stamps_and_positions_by_its_depth(self):
         with Robot() as robot:
             masks = robot.listen("/replay/trunk_segmenter/mask", Image)
             until(lambda: len(masks) > 5)  # more than once round
             assert all(mask.header.stamp.sec == 1_700_000_000 < time.time() for mask in masks)
             assert any(masks[-1].data)
+            robot.namespace = "/replay"
+            until(lambda: robot.diagnostics()["positions"] == "depth")
 
     def test_the_realsense_example_hears_the_drivers_topic_and_opens_rviz(self, proc_output):
         proc_output.assertWaitFor("trunks.rviz --ros-args -r __ns:=/realsense", stream="stdout")
@@ -132,5 +184,5 @@ class TestRunning(unittest.TestCase):
 class TestEnded(unittest.TestCase):
     def test_every_process_ends_cleanly(self, proc_info, scratch):
         scratch.cleanup()
-        assert len(proc_info.process_names()) == 9
+        assert len(proc_info.process_names()) == 12
         assertExitCodes(proc_info)

@@ -1,5 +1,6 @@
 """Cameras and subscribers as they really behave."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -7,11 +8,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.qos import ReliabilityPolicy, qos_profile_sensor_data
 from sensor_msgs.msg import Image
-from support.robot import exchange, frame, until
+from support.robot import PLAYER, exchange, frame, until
 
 from vine_seg_ros.messages.reading import stamp_of
 
@@ -43,6 +45,21 @@ def test_cameras_of_either_reliability_start_late_and_restart(robot, view):
             exchange(camera, frame(image, stamp), masks)
         robot.node.destroy_publisher(camera)
     assert len(masks) == 30
+
+
+@pytest.mark.skipif(os.environ.get("ROS_DISTRO") == "humble", reason="it multicasts on loopback")
+def test_the_large_images_profile_adds_shared_memory_and_keeps_discovery_local(
+    robot, row_bag, monkeypatch
+):
+    profile = Path(__file__).parents[2] / "config" / "fastdds_large_images.xml"
+    monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))
+    robot.start(PLAYER, input=row_bag, wait=60.0)
+    until(lambda: robot.node.count_publishers(f"{robot.namespace}/image"))
+    assert max(each.stat().st_size for each in robot.shared_memory()) > 32 * 2**20
+    sockets = [each for each in psutil.net_connections("udp") if each.pid == robot.process.pid]
+    multicast = 7400 + 250 * int(os.environ["ROS_DOMAIN_ID"])  # by the RTPS specification
+    assert sockets
+    assert multicast not in [each.laddr.port for each in sockets]
 
 
 def test_a_misspelt_topic_is_named_beside_those_that_exist(robot):
