@@ -1,19 +1,20 @@
-"""The detector's AP50 in each precision, and how much of that figure is chance."""
+"""The shipped models on photos that they were not trained on, in each precision."""
 
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
 import cv2
 import numpy as np
+from support.accuracy import MATCH_IOU, box_scores, largest_only, mask_scores
 
-from benchmarks.measures import print_table
+from benchmarks.measures import DATA, print_table
+from vine_seg_ros.core.crops import CROP_SIZE
 from vine_seg_ros.labels.formats import read_labels
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.workflows.assess import LOWEST_SCORE, assess_detector
 
-PHOTOS = Path(__file__).parents[2] / "shared" / "data" / "trunk_boxes" / "images" / "val"
+RUNTIMES = (("onnxruntime", "fp32"), ("onnxruntime", "int8"), ("openvino", "int8"))
 VIEWS = list(product((False, True), (0, 2, 4, 6)))  # mirrored; pixels of shift. The first is plain.
 
 
@@ -36,22 +37,76 @@ def _viewed(detect, mirrored, shift):
     return moved
 
 
-def accuracy():
-    """On the validation photos as they are, and mirrored and shifted by a few pixels."""
-    labels, rows = read_labels(PHOTOS), []
-    for runtime, precision in (
-        ("onnxruntime", "fp32"),
-        ("onnxruntime", "int8"),
-        ("openvino", "int8"),
-    ):
-        settings = ModelSettings(runtime=runtime, precision=precision)
-        pipeline = Pipeline(settings, DetectionSettings(confidence=LOWEST_SCORE))
+def _pipelines(model):
+    for runtime, precision in RUNTIMES:
+        yield Pipeline(ModelSettings(runtime=runtime, precision=precision, model=str(model or "")))
+
+
+def _figures(*values):
+    return ["" if each is None else f"{each:.3f}" for each in values]
+
+
+def accuracy(model=None):
+    """Of a model folder, or the shipped one."""
+    _unseen_sites(model)
+    _close_ups(model)
+    _masks(model)
+
+
+def _unseen_sites(model):
+    labels, rows = read_labels(DATA / "vineyards" / "val.json"), []
+    for number, pipeline in enumerate(_pipelines(model)):
+        for name, scores in box_scores(pipeline, labels).items():
+            sites = scores.folders if number == 0 else {}
+            for site, each in (*sites.items(), ("mean of the sites", scores.mean)):
+                figures = _figures(each.ap50, each.recall, each.precision, each.on_other_class)
+                rows.append([pipeline.runtime, name, site, getattr(each, "objects", ""), *figures])
+    print_table(
+        f"Unseen vineyards; recall and precision at IoU {MATCH_IOU} and the default threshold.",
+        [
+            "runtime",
+            "class",
+            "site",
+            "objects",
+            "AP50",
+            "recall",
+            "precision",
+            "on other class",
+        ],
+        rows,
+    )
+
+
+def _close_ups(model):
+    """On trunk_boxes' validation photos as they are, and mirrored and shifted by a few pixels."""
+    labels, rows = read_labels(DATA / "trunk_boxes" / "images" / "val"), []
+    for pipeline in _pipelines(model):
+        pipeline.detection = DetectionSettings(confidence=LOWEST_SCORE)
         detect, scores = pipeline.detect, []
         for view in VIEWS:
             pipeline.detect = _viewed(detect, *view)
             scores.append(assess_detector(pipeline, [labels]).scores)
         ap50 = [each["box_ap50"] for each in scores]
         figures = (ap50[0], scores[0]["box_ap50_95"], np.mean(ap50), min(ap50), max(ap50))
-        rows.append([pipeline.runtime, *(f"{each:.3f}" for each in figures)])
+        rows.append([pipeline.runtime, *_figures(*figures)])
     header = ["runtime", "AP50", "AP50:95", f"mean AP50 of {len(VIEWS)} views", "lowest", "highest"]
-    print_table(f"{len(labels.images)} photos.", header, rows)
+    print_table(f"trunk_boxes, {len(labels.images)} photos.", header, rows)
+
+
+def _masks(model):
+    """The first row, float32 on whole crops, shows what INT8 and narrow crops cost."""
+    orchard = largest_only(read_labels(DATA / "orchard"))
+    young = [read_labels(DATA / "new_vineyard" / f"camera_{each}.json") for each in "ab"]
+    whole = next(_pipelines(model))
+    whole.manifest, rows = replace(whole.manifest, crop_widths=(CROP_SIZE,)), []
+    for pipeline in (whole, *_pipelines(model)):
+        ious, widths = mask_scores(pipeline, orchard)
+        vines = np.concatenate([mask_scores(pipeline, each)[0] for each in young])
+        errors = f"{widths.mean() - 1:+.1%}", f"{np.abs(widths - 1).mean():.1%}"
+        crops = "whole" if pipeline is whole else "narrow"
+        rows.append([pipeline.runtime, crops, *_figures(vines.mean(), ious.mean()), *errors])
+    print_table(
+        f"Masks from true boxes, of {len(vines)} young vines and {len(ious)} apple trees.",
+        ["runtime", "crops", "IoU, vines", "IoU, orchard", "mean width error", "mean absolute"],
+        rows,
+    )

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from vine_seg_ros.core.boxes import box_iou, pixel_bounds
 from vine_seg_ros.core.cameras import looking
-from vine_seg_ros.core.crops import GREY, square_crop, uncrop
+from vine_seg_ros.core.crops import GREY, crop_width, square_crop, uncrop
 from vine_seg_ros.core.letterbox import Letterbox
 from vine_seg_ros.core.poses import quaternion_of
 
@@ -45,13 +45,13 @@ def test_the_canvas_is_the_smallest_that_the_network_takes(shape):
         assert content <= min(frame, 640)
 
 
-@given(st.floats(-40, 300), st.floats(-40, 200), st.floats(60, 200), st.floats(60, 200))
+@given(st.floats(-40, 300), st.floats(-40, 200), st.floats(10, 200), st.floats(60, 200))
 def test_uncropping_a_crop_puts_each_pixel_back(x, y, width, height):
     rows, columns = np.mgrid[:600, :700].astype(np.float32)
     box = np.array([x, y, x + width, y + height], np.float32) + 150
     x1, y1, x2, y2 = bounds = pixel_bounds(box, (600, 700))
     for ramp in (rows, columns):
-        back = uncrop(square_crop(ramp, box), box, bounds)
+        back = uncrop(square_crop(ramp, box, columns=crop_width(box, (48, 80))), box, bounds)
         assert np.abs(back - ramp[y1:y2, x1:x2])[1:-1, 1:-1].max() < 0.07
 
 

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from vine_seg_ros import Pipeline, VineSegError
 from vine_seg_ros.core.boxes import box_iou
-from vine_seg_ros.core.images import find_files, read_image
 from vine_seg_ros.core.ownership import settle
 from vine_seg_ros.perception.segmenter import segment_boxes
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
@@ -29,16 +28,6 @@ def test_the_near_trunks_of_a_rendered_row_get_their_masks(pipeline, view):
         match = box_iou(view.trunks.boxes, found.boxes)[index].argmax()
         assert iou(found.mask(match), view.trunks.mask(index)) > 0.5
     assert (np.diff(found.scores) <= 0).all()
-
-
-def test_real_robot_photos_get_upright_masks(pipeline, data):
-    results = [
-        pipeline(read_image(path)) for path in find_files(data / "unlabelled" / "robot_rows")
-    ]
-    # In the others there are no vines, or only thin and far ones.
-    assert np.mean([each.label_image().any() for each in results]) > 0.5
-    sizes = np.concatenate([each.boxes[:, 2:] - each.boxes[:, :2] for each in results])
-    assert np.median(sizes[:, 1] / sizes[:, 0]) > 2
 
 
 def test_the_halves_make_the_whole_and_masks_stay_in_their_boxes(pipeline, view):
@@ -90,8 +79,45 @@ def test_settings_thin_out_the_boxes(pipeline, view):
     assert len(picky.detect(view.image)) == (everything.scores >= everything.scores[2]).sum()
     picky.detection = DetectionSettings(max_detections=2)
     assert len(picky.detect(view.image)) == 2
-    with pytest.raises(VineSegError, match="no class 'post', only trunk"):
-        Pipeline(ModelSettings(), DetectionSettings(classes=("post",)))
+    with pytest.raises(VineSegError, match="no class 'bunch', only trunk, post"):
+        Pipeline(ModelSettings(), DetectionSettings(classes=("bunch",)))
+
+
+def test_posts_come_with_masks_but_only_when_asked_for(pipeline, view):
+    both = Pipeline(ModelSettings(), DetectionSettings(classes=("trunk", "post")))(view.image)
+    trunks = pipeline(view.image)
+    assert set(trunks.classes) == {"trunk"}
+    assert (both.boxes[np.array(both.classes) == "trunk"] == trunks.boxes).all()
+    (index,) = tallest(view.posts, 1)
+    match = box_iou(view.posts.boxes, both.boxes)[index].argmax()
+    assert both.classes[match] == "post"
+    assert iou(both.mask(match), view.posts.mask(index)) > 0.5
+
+
+@pytest.mark.parametrize(("trunk", "post", "expected"), [(0.6, 0.8, ()), (0.8, 0.6, ("trunk",))])
+@pytest.mark.parametrize("row", [4, 5], ids=["in one cell", "in the next cell"])
+def test_of_an_object_that_scores_as_both_the_better_class_wins(trunk, post, expected, row):
+    grid, tested = np.zeros((1, 6, 8, 8), np.float32), Pipeline.load()
+    grid[0, :4], grid[0, 4, 4, 4], grid[0, 5, row, 4] = 24, trunk, post
+    tested.detector.choice = replace(tested.detector.choice, network=lambda _: grid)
+    assert tested.detect(np.zeros((64, 64, 3), np.uint8)).classes == expected
+
+
+def test_each_box_gets_the_narrowest_crop_that_holds_it_and_its_own_mask(pipeline):
+    shapes, image = [], np.zeros((100, 1200, 3), np.uint8)
+    boxes = np.array(
+        [[100 * n, 0, 100 * n + width, 100] for n, width in enumerate([20, 90, 50] * 4)]
+    )
+    for number, (x1, _, x2, _) in enumerate(boxes):
+        image[: 8 * number + 8, x1:x2] = 255
+
+    def white(crops):
+        shapes.append(crops.shape[:3])
+        return crops[:, None, ..., 0] - 200.0
+
+    masks = segment_boxes(replace(pipeline.segmenter, network=white), image, boxes, (48, 80, 128))
+    assert sorted(shapes) == [(4, 128, 48), (4, 128, 80), (4, 128, 128)]
+    assert [each.any(1).sum() for each in masks] == pytest.approx(range(8, 104, 8), abs=1)
 
 
 def test_a_network_that_turns_to_nan_raises(pipeline, view):

@@ -1,0 +1,51 @@
+"""A pipeline's scores on labelled photos, for the tests and the benchmarks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vine_seg_ros.labels import rle
+from vine_seg_ros.labels.model import objects_of
+from vine_seg_ros.labels.pictures import frame_of
+from vine_seg_ros.perception.settings import DetectionSettings
+from vine_seg_ros.workflows.evaluate import evaluate_by_class
+from vine_seg_ros.workflows.settings import EvaluateSettings
+
+MATCH_IOU = 0.3  # the labels' own boxes are too rough for more
+
+
+def box_scores(pipeline, labels):
+    """`evaluate`'s scores for each class, with recall and precision at the model's threshold."""
+    before = pipeline.detection
+    pipeline.detection = DetectionSettings(
+        0.01, max_detections=200, classes=pipeline.detector.classes
+    )
+    ids = {name: number for number, name in labels.categories.items()}
+    images = tuple(
+        replace(each, objects=objects_of(pipeline.detect(frame_of(each).image), ids))
+        for each in labels.images
+    )
+    pipeline.detection = before
+    settings = EvaluateSettings(confidence=pipeline.detector.confidence, match_iou=MATCH_IOU)
+    return evaluate_by_class(replace(labels, images=images), labels, settings).classes
+
+
+def largest_only(labels):
+    """In each orchard photo, the trunk that was measured. Some of the other masks are slivers."""
+    images = (
+        replace(image, objects=(max(image.objects, key=lambda each: rle.area(each.mask)),))
+        for image in labels.images
+    )
+    return replace(labels, images=tuple(images))
+
+
+def mask_scores(pipeline, labels):
+    """From each true box: the mask's IoU, and its median width as a share of the true mask's."""
+    rows = []
+    for labelled in labels.images:
+        true = labelled.instances(labels.categories)
+        found = pipeline.segment(frame_of(labelled).image, true.boxes)
+        for ours, theirs in zip(found.patches, true.patches, strict=True):
+            widths = [np.median(each.sum(1)[theirs.any(1)]) for each in (ours, theirs)]
+            rows.append(((ours & theirs).sum() / (ours | theirs).sum(), widths[0] / widths[1]))
+    return np.transpose(rows)
