@@ -21,6 +21,27 @@ def run(*command, **options):
     return done.stdout
 
 
+def copy_of_checkout(folder):
+    left_out = shutil.ignore_patterns(".*", "*.egg-info", "build", "install", "log", "out")
+    return shutil.copytree(ROOT, folder, symlinks=True, ignore=left_out)
+
+
+def assert_ros2_finds_our_files(prefix):
+    """`ros2 launch` and `ros2 run` search with os.walk, and want one match for a name."""
+
+    def matches(folder, name):
+        walk = os.walk(prefix / folder / "vine_seg_ros")
+        return [Path(root, name) for root, _, files in walk if name in files]
+
+    assert (prefix / "share/ament_index/resource_index/packages/vine_seg_ros").is_file()
+    for path in (ROOT / "package.xml", *ROOT.glob("launch/*.launch.py"), *ROOT.glob("config/*")):
+        installed = prefix / "share" / "vine_seg_ros" / path.relative_to(ROOT)
+        assert matches("share", path.name) == [installed]
+        assert installed.is_file()
+    for path in ROOT.glob("scripts/nodes/*"):
+        assert [os.access(each, os.X_OK) for each in matches("lib", path.name)] == [True]
+
+
 def install(way, source, prefix):
     pip = [sys.executable, "-m", "pip"]
     into = [*pip, "install", "--no-deps", "--ignore-installed", "--prefix", prefix]
@@ -40,9 +61,7 @@ def install(way, source, prefix):
 
 @pytest.mark.parametrize("way", ["wheel", "git", "colcon", "colcon --symlink-install"])
 def test_an_installation_is_whole_and_segments(tmp_path, way, view):
-    source, prefix = tmp_path / "src" / "vine_seg_ros", tmp_path / "install"
-    left_out = shutil.ignore_patterns(".*", "*.egg-info", "build", "install", "log", "out")
-    shutil.copytree(ROOT, source, symlinks=True, ignore=left_out)
+    source, prefix = copy_of_checkout(tmp_path / "src" / "vine_seg_ros"), tmp_path / "install"
     install(way, source, prefix)
     if "symlink" in way:
         places = [tmp_path / "build" / "vine_seg_ros"]  # as colcon's hook puts it on the path
@@ -59,13 +78,32 @@ def test_an_installation_is_whole_and_segments(tmp_path, way, view):
     write_image(tmp_path / "row.png", view.image)
     printed = run(prefix / "bin" / "vine-seg", "segment", "row.png", "--out", "found", **outside)
     assert int(printed.split()[0]) >= 3
-    assert os.access(prefix / "lib" / "vine_seg_ros" / "trunk_segmenter", os.X_OK)
-    for name in (
-        "ament_index/resource_index/packages/vine_seg_ros",
-        "vine_seg_ros/launch/segment.launch.py",
-        "vine_seg_ros/config/trunks.rviz",
-    ):
-        assert (prefix / "share" / name).is_file()
+    assert_ros2_finds_our_files(prefix)
+
+
+def test_ros2_finds_our_files_in_the_environment_that_setup_made():
+    if not Path(sys.prefix, "ros_prefix").exists():
+        pytest.skip("scripts/setup did not make this environment")
+    assert_ros2_finds_our_files(Path(sys.prefix))
+
+
+def test_setup_replaces_linked_folders_and_stale_links_without_touching_the_checkout(tmp_path):
+    source, prefix = copy_of_checkout(tmp_path / "a checkout"), tmp_path / "a venv"
+    before = sorted(source.rglob("*"))
+    share = prefix / "share" / "vine_seg_ros"
+    for link, target in {
+        share / "launch": "launch",
+        share / "config": "config",
+        share / "removed.launch.py": "launch/removed.launch.py",
+        prefix / "lib" / "vine_seg_ros": "scripts/nodes",
+    }.items():
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(source / target)
+    for _ in range(2):
+        run(source / "scripts" / "link-ros-files", prefix)
+        assert_ros2_finds_our_files(prefix)
+    assert not (share / "removed.launch.py").is_symlink()
+    assert sorted(source.rglob("*")) == before
 
 
 @pytest.mark.parametrize(
