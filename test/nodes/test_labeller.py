@@ -163,7 +163,7 @@ def test_bad_requests_get_their_reason_and_the_node_lives_on(robot, project, vie
     assert "no reviewed frame" in node.call("teach").message
     refused = node.call("label")
     assert not refused.success
-    assert "fetch-weights" in refused.message or "pip install" in refused.message
+    assert "fetch-weights" in refused.message or "is missing" in refused.message
     for click, reason in (
         (("click", 640, 0), "outside"),
         (("click", 1, 1, 8 * SECOND), "no frames with the stamp"),

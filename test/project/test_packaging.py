@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from vine_seg_ros.core.errors import how_to_install
 from vine_seg_ros.core.images import write_image
 from vine_seg_ros.messages.results import TOPICS
 
@@ -122,7 +123,7 @@ def test_a_missing_extra_gives_the_command_that_installs_it(
     code = f"import sys; sys.modules['{module}'] = None; from vine_seg_ros.cli import main"
     words = [sys.executable, "-c", f"{code}; main.main()", *command.format(bag=row_bag).split()]
     done = subprocess.run(words, capture_output=True, text=True, cwd=tmp_path)
-    assert done.stderr.strip().endswith(f'pip install ".[{extra}]"'), done.stderr
+    assert done.stderr.strip().endswith(how_to_install(extra)), done.stderr
 
 
 def test_the_rviz_layout_shows_our_topics_with_displays_of_their_types():

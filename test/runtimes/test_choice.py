@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from vine_seg_ros import Pipeline, VineSegError
+from vine_seg_ros.core import jetson
 from vine_seg_ros.perception.settings import ModelSettings
 from vine_seg_ros.runtimes import choice
 from vine_seg_ros.runtimes.model_folder import shipped_model
@@ -32,12 +33,35 @@ def test_a_gpu_runtime_without_a_gpu_is_an_error(runtime):
 
 @needs_no_gpu
 def test_a_jetson_on_its_cpu_warns_with_the_fix(monkeypatch, tmp_path, caplog):
-    monkeypatch.setattr(choice, "JETSON_RELEASE", tmp_path)
+    monkeypatch.setattr(jetson, "RELEASE_FILE", tmp_path)
     caplog.set_level("INFO")
     loaded = Pipeline.load()
     assert "python3-libnvinfer" in caplog.records[0].message
     assert caplog.records[0].levelname == "WARNING"
     assert f"runs on {loaded.runtime}" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("runtime", "error", "remedy"),
+    [
+        ("tensorrt", ImportError("libnvdla_compiler.so: cannot open"), "nvidia-l4t-dla-compiler"),
+        ("tensorrt", ModuleNotFoundError(name="tensorrt"), "python3-libnvinfer"),
+        ("tensorrt", ModuleNotFoundError(name="cuda.bindings"), "scripts/setup &&"),
+        ("onnxruntime", ModuleNotFoundError(name="onnxruntime"), "scripts/setup &&"),
+        ("torch", ModuleNotFoundError(name="torch"), "scripts/setup --torch"),
+    ],
+)
+def test_a_runtime_that_a_jetson_lacks_gets_a_remedy_without_pip(
+    monkeypatch, tmp_path, runtime, error, remedy
+):
+    def open_network(*arguments):
+        raise error
+
+    monkeypatch.setattr(jetson, "RELEASE_FILE", tmp_path)
+    monkeypatch.setattr(choice, "open_network", open_network)
+    with pytest.raises(VineSegError, match=remedy) as raised:
+        Pipeline.load(runtime=runtime)
+    assert "pip" not in str(raised.value)
 
 
 @needs_no_gpu

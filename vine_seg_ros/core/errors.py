@@ -1,7 +1,12 @@
 """The one exception that users see as a message instead of a traceback."""
 
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+
+from vine_seg_ros.core.jetson import is_jetson
 
 
 class VineSegError(Exception):
@@ -32,12 +37,24 @@ def blaming(place: object) -> Iterator[None]:
         raise VineSegError(f"{place}: {getattr(error, 'strerror', None) or error}") from error
 
 
+def how_to_install(extras: str) -> str:
+    """The advice for a user who lacks these extras of setup.py, such as `label,train`.
+
+    Beside ROS or on a Jetson it is not pip, which would replace numpy, OpenCV and cuda-bindings.
+    """
+    made_by_setup = Path(sys.prefix, "ros_prefix").exists()
+    if made_by_setup or is_jetson() or os.environ.get("ROS_DISTRO"):
+        flags = "".join(f" --{each}" for each in extras.split(",") if each != "cpu")
+        command = f"scripts/setup{flags} && . scripts/env"
+    else:
+        command = f'pip install ".[{extras}]"'
+    return f"in the vine_seg_ros folder, run: {command}"
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import inside the block into the command that installs what is missing."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise VineSegError(
-            f'{error.name} is missing; in the vine_seg_ros folder, run: pip install ".[{extra}]"'
-        ) from error
+        raise VineSegError(f"{error.name} is missing; {how_to_install(extra)}") from error

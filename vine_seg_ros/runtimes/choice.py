@@ -6,37 +6,30 @@ import logging
 import platform
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from vine_seg_ros.core.cpu import has_any
-from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.errors import VineSegError, how_to_install
+from vine_seg_ros.core.jetson import is_jetson
 from vine_seg_ros.runtimes.protocol import Graph, Network
 from vine_seg_ros.runtimes.settings import RUNTIMES, RuntimeSettings
 
 log = logging.getLogger(__name__)
-JETSON_RELEASE = Path("/etc/nv_tegra_release")
 
 
 @dataclass(frozen=True)
 class Backend:
-    """A module with `open_network`, the precisions it runs, fastest first, and how to get it."""
+    """A module with `open_network`, and the precisions that it runs, fastest first."""
 
     module: str
     precisions: tuple[str, ...]
-    remedy: str
 
 
 BACKENDS = {
-    "tensorrt": Backend(
-        "tensorrt.engine",
-        ("fp16", "fp32"),
-        "it needs TensorRT (sudo apt install python3-libnvinfer) "
-        "and the cuda-bindings package of your CUDA version",
-    ),
-    "onnxruntime-cuda": Backend("onnxruntime", ("fp16", "fp32"), "pip install onnxruntime-gpu"),
-    "torch": Backend("torch", ("fp16", "fp32"), 'pip install ".[torch]"'),
-    "openvino": Backend("openvino", ("int8", "fp32"), 'pip install ".[openvino]"'),
-    "onnxruntime": Backend("onnxruntime", ("int8", "fp32"), 'pip install ".[cpu]"'),
+    "tensorrt": Backend("tensorrt.engine", ("fp16", "fp32")),
+    "onnxruntime-cuda": Backend("onnxruntime", ("fp16", "fp32")),
+    "torch": Backend("torch", ("fp16", "fp32")),
+    "openvino": Backend("openvino", ("int8", "fp32")),
+    "onnxruntime": Backend("onnxruntime", ("int8", "fp32")),
 }
 
 
@@ -85,7 +78,7 @@ def choose(
                 )
                 check(choice)
             except ImportError as error:
-                reasons[runtime] = f"{error}; {BACKENDS[runtime].remedy}"
+                reasons[runtime] = f"{error}; {_remedy(runtime, error)}"
                 break
             except ProbeError as error:
                 reasons[runtime] = str(error)
@@ -93,7 +86,7 @@ def choose(
             except Exception as error:  # the back ends' exceptions share no other base
                 reasons[runtime] = str(error).strip()
             else:
-                if not choice.network.on_gpu and JETSON_RELEASE.exists():
+                if not choice.network.on_gpu and is_jetson():
                     fix = reasons.get("tensorrt", "set the runtime to auto")
                     log.warning(
                         "This Jetson runs the %s on its CPU, not on TensorRT: %s", name, fix
@@ -103,6 +96,21 @@ def choose(
         f"cannot run the {name}:"
         + "".join(f"\n  {runtime}: {reason}" for runtime, reason in reasons.items())
     )
+
+
+def _remedy(runtime: str, error: ImportError) -> str:
+    """What to install when a back end cannot be imported."""
+    if runtime == "onnxruntime-cuda":
+        return "install an onnxruntime-gpu that was built for your CUDA or JetPack"
+    if runtime != "tensorrt":
+        return how_to_install("cpu" if runtime == "onnxruntime" else runtime)
+    if "libnvdla_compiler" in str(error):  # TensorRT links to it; some JetPack 6 images lack it
+        return "run: sudo apt install nvidia-l4t-dla-compiler && sudo ldconfig"
+    if not (error.name or "").startswith("cuda"):
+        return "install TensorRT: sudo apt install python3-libnvinfer"
+    if is_jetson():
+        return how_to_install("cpu")  # scripts/setup picks the cuda-bindings for its JetPack
+    return "install the cuda-bindings package of your CUDA's major version"
 
 
 def runtimes_for(wanted: str) -> Iterator[str]:
