@@ -7,7 +7,15 @@ from setuptools import find_packages, setup
 NAME = "vine_seg_ros"
 OPENCV = "opencv-python-headless>=4.5"
 TORCH = ["torch>=2.5", "torchvision", "timm>=1.0.9", "safetensors"]
-LABEL = [*TORCH, "fastapi>=0.110", "scikit-image", "scipy", "transformers>=4.57", "uvicorn"]
+LABEL = [
+    *TORCH,
+    "fastapi>=0.110",
+    "pillow>=10.0.1",  # transformers does not import beside Ubuntu 22.04's
+    "scikit-image",
+    "scipy",
+    "transformers>=4.57",
+    "uvicorn",
+]
 
 
 def files(pattern: str) -> list[str]:

@@ -131,10 +131,13 @@ def _kept_versions(machine: Machine) -> dict[str, str]:
 
 def main() -> None:
     """Install the groups that argv names."""
-    steps = plan(this_machine(), sys.argv[1:])
+    machine = this_machine()
+    steps = plan(machine, sys.argv[1:])
     with NamedTemporaryFile("w", suffix=".txt") as constraints:
         print(*steps.constraints, sep="\n", file=constraints, flush=True)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--constraint", constraints.name]
+        if machine.jetpack:  # or pip reports the dependencies that onnxruntime does without
+            pip.append("--no-warn-conflicts")
         for options, lines in ((), steps.requirements), (["--no-deps"], steps.without_dependencies):
             if lines and (status := subprocess.call([*pip, *options, *lines])):
                 sys.exit(status)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from vine_seg_ros.core import jetson
 from vine_seg_ros.core.errors import how_to_install
@@ -84,6 +85,12 @@ def test_a_jetson_keeps_the_onnxruntime_and_torch_that_were_built_for_it():
     assert asked.isdisjoint({"onnxruntime", *built})
     held = [line for line in steps.constraints if name_of(line) in built]
     assert sorted(held) == [f"{name}=={version}" for name, version in built.items()]
+
+
+@pytest.mark.parametrize("group", ["label", "dev"])
+def test_the_labeller_does_not_settle_for_ubuntu_22_04s_pillow(group):
+    asked = map(Requirement, plan(JETPACK_6, [group]).requirements)
+    assert [each for each in asked if each.name == "pillow" and "9.0.1" not in each.specifier]
 
 
 def test_a_jetsons_torch_without_its_torchvision_is_explained():
