@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -83,20 +84,84 @@ def test_an_output_whose_size_depends_on_the_data_is_refused(fake_gpu):
         segmenter(fake_gpu, precision="fp32")
 
 
-@pytest.mark.parametrize(
-    ("version", "fault", "graphs"),
-    [("10.3.0", "", 4), ("10.3.0", "uncapturable", 0), ("8.6.2", "", 4)],
-)
-def test_buffers_are_allocated_once_and_batches_share_graphs(fake_gpu, version, fault, graphs):
-    fake_gpu.set(FAKE_TRT_VERSION=version, FAKE_TRT_FAULT=fault)
-    network = segmenter(fake_gpu).network
-    cuda = sys.modules["cuda.bindings.runtime"]
-    allocated = set(cuda.memory)
-    for count in [*range(1, 9)] * 2:
-        assert len(network(np.zeros((count, 128, 128, 3), np.uint8))) == count
-    assert (set(cuda.memory), len(cuda.streams)) == (allocated, 1)
-    assert len({id(graph) for graph in cuda.launches}) == graphs
+@pytest.mark.parametrize("fault", ["fp16 build", "fp16 load"])
+def test_a_failed_fp16_build_is_logged_at_each_start_and_not_repeated(fake_gpu, caplog, fault):
+    fake_gpu.set(FAKE_TRT_FAULT=fault)
+    for _ in range(2):
+        caplog.clear()
+        assert str(segmenter(fake_gpu)) == "tensorrt fp32"
+        assert "not used on tensorrt fp16" in caplog.text
+        assert "TensorRT cannot" in caplog.text
+    assert "vine-seg doctor" in caplog.text
+    assert [build["half"] for build in fake_gpu.builds] == [True, False]
 
-    del network
-    gc.collect()
-    assert not cuda.memory
+    fake_gpu.set(FAKE_TRT_FAULT="", FAKE_TRT_VERSION="10.7.0")
+    assert str(segmenter(fake_gpu)) == "tensorrt fp16"
+
+
+def test_a_failed_fp32_build_is_tried_again_since_nothing_on_the_gpu_replaces_it(fake_gpu):
+    fake_gpu.set(FAKE_TRT_FAULT="any build")
+    with pytest.raises(VineSegError, match="cannot build"):
+        segmenter(fake_gpu)
+    fake_gpu.set(FAKE_TRT_FAULT="")
+    assert str(segmenter(fake_gpu)) == "tensorrt fp32"
+
+
+def test_builds_share_a_timing_cache_unless_it_is_damaged_or_another_versions(fake_gpu):
+    def timed_before():
+        for engine in fake_gpu.cache.glob("*.engine"):
+            engine.unlink()
+        segmenter(fake_gpu)
+        return fake_gpu.builds[-1]["timed_before"]
+
+    assert [timed_before(), timed_before()] == [0, 1]
+    next(fake_gpu.cache.glob("*.cache")).write_bytes(b"garbage")
+    assert [timed_before(), timed_before()] == [0, 1]
+    fake_gpu.set(FAKE_TRT_VERSION="10.7.0")
+    assert timed_before() == 0
+
+
+@pytest.mark.parametrize(
+    ("version", "fault"),
+    [("8.6.2", ""), ("8.6.2", "no sharing"), ("10.3.0", "uncapturable"), ("11.0.0", "")],
+)
+def test_a_live_frame_makes_no_context_graph_or_buffer(fake_gpu, version, fault):
+    fake_gpu.set(FAKE_TRT_VERSION=version, FAKE_TRT_FAULT=fault)
+    pipeline = Pipeline.load(runtime="tensorrt")
+    trt, cuda = sys.modules["tensorrt"], sys.modules["cuda.bindings.runtime"]
+
+    def made():
+        return len(trt.contexts), len(cuda.graphs), set(cuda.memory)
+
+    loaded, launches = made(), len(cuda.launches)
+    cameras = [(480, 640), (480, 848), (720, 1280), (800, 1280), (1080, 1440), (1242, 2208)]
+    for shape in cameras:
+        pipeline.detect(np.zeros((*shape, 3), np.uint8))
+    image, widths = np.zeros((128, 128, 3), np.uint8), pipeline.manifest.crop_widths
+    for count, width in product((1, 2, 3, 8, 9), widths):
+        assert len(pipeline.segment(image, [(0, 0, width, 128)] * count).patches) == count
+    assert made() == loaded
+    runs = len(cameras) + 6 * len(widths)
+    assert len(cuda.launches) - launches == (0 if fault == "uncapturable" else runs)
+    assert len(cuda.memory) == 2 * 5  # for each network: activations, and two buffers of two sides
+    assert (len(trt.engines) == 2) == (fault != "no sharing")
+
+
+def test_a_camera_of_unusual_proportions_is_prepared_for_once(fake_gpu):
+    pipeline, counts = Pipeline.load(runtime="tensorrt"), []
+    for shape in ((720, 1280), (1280, 360), (720, 1280), (1280, 360)):
+        pipeline.detect(np.zeros((*shape, 3), np.uint8))
+        counts.append(len(sys.modules["tensorrt"].contexts))
+    assert np.diff(counts).tolist() == [1, 0, 0]
+
+
+def test_a_dropped_network_frees_the_gpu_without_the_garbage_collector(fake_gpu):
+    gc.disable()
+    try:
+        network, cuda = segmenter(fake_gpu), sys.modules["cuda.bindings.runtime"]
+        assert cuda.memory
+        del network
+        assert not cuda.memory
+        assert not any(cuda.graphs)
+    finally:
+        gc.enable()

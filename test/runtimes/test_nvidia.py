@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from vine_seg_ros import VineSegError
+from vine_seg_ros import Pipeline, VineSegError
 from vine_seg_ros.perception.yolo import SHAPES
 from vine_seg_ros.runtimes.choice import has_gpu
 from vine_seg_ros.runtimes.loading import graph_of
@@ -13,29 +13,37 @@ from vine_seg_ros.runtimes.model_folder import NETWORKS, ModelFolder
 from vine_seg_ros.runtimes.protocol import Graph
 from vine_seg_ros.runtimes.tensorrt.build import build_engine
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*no-ops in TensorRT-RTX")  # its timing cache
 
-def build(graph):
+
+@pytest.fixture
+def build(tmp_path):
     trt = pytest.importorskip("tensorrt_rtx_bindings")
 
     def for_ampere(config):  # Orin's generation; with a target named, no GPU is needed
         config.num_compute_capabilities = 1
         config.set_compute_capability(trt.ComputeCapability.SM86, 0)
 
-    return build_engine(trt, graph, for_ampere)
+    return lambda graph: build_engine(trt, graph, tmp_path / "timings", for_ampere)
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_the_real_builder_accepts_the_shipped_graphs(name):
+def test_the_real_builder_accepts_the_shipped_graphs(build, name):
     full, half = (build(graph_of(ModelFolder.open(), name, each)) for each in ("fp32", "fp16"))
     assert 10**6 < len(half) < len(full)
 
 
 @pytest.mark.parametrize("name", ["yolo11_one_class", "yolo11_dynamic", "yolo26_end2end"])
-def test_the_real_builder_accepts_ultralytics_exports(exports, name):
+def test_the_real_builder_accepts_ultralytics_exports(build, exports, name):
     assert len(build(Graph(exports / f"{name}.onnx", "fp16", *SHAPES))) > 10**6
 
 
-def test_the_real_parsers_complaint_reaches_the_user(tmp_path):
+def test_the_real_builder_does_without_a_damaged_timing_cache(build, tmp_path):
+    (tmp_path / "timings").write_bytes(b"garbage" * 100)
+    assert len(build(graph_of(ModelFolder.open(), "segmenter", "fp16"))) > 10**5
+
+
+def test_the_real_parsers_complaint_reaches_the_user(build, tmp_path):
     (tmp_path / "cut.onnx").write_bytes(b"not a graph")
     with pytest.raises(VineSegError, match="cannot parse"):
         build(
@@ -72,3 +80,16 @@ def test_buffers_streams_and_graphs_move_bytes_on_a_real_gpu():
         stream.wait()
         assert (result.view((4, 256), "float32") == values).all()
     assert " sm" in gpu_name()
+
+
+@pytest.mark.skipif(not has_gpu(), reason="no NVIDIA GPU")
+def test_torch_captures_no_graph_during_a_live_frame(monkeypatch, view):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("this torch has no CUDA")
+    pipeline = Pipeline.load(runtime="torch")
+    monkeypatch.delattr(torch.cuda, "CUDAGraph")
+    assert len(pipeline(view.image)) >= 3
+    for count in range(1, 10):
+        for width in pipeline.manifest.crop_widths:
+            assert len(pipeline.segment(view.image, [(0, 0, width, 128)] * count)) == count

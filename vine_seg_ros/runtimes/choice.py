@@ -49,6 +49,10 @@ class ProbeError(VineSegError):
     """A network ran, but its output is wrong."""
 
 
+class BuildError(VineSegError):
+    """A back end that works on this machine could not compile a network."""
+
+
 def open_network(runtime: str, graph: Graph, settings: RuntimeSettings) -> Network:
     """Load one graph on one back end, unchecked."""
     module = importlib.import_module(f"vine_seg_ros.runtimes.{BACKENDS[runtime].module}")
@@ -80,7 +84,7 @@ def choose(
             except ImportError as error:
                 reasons[runtime] = f"{error}; {_remedy(runtime, error)}"
                 break
-            except ProbeError as error:
+            except (BuildError, ProbeError) as error:
                 reasons[runtime] = str(error)
                 log.warning("The %s is not used on %s %s: %s", name, runtime, precision, error)
             except Exception as error:  # the back ends' exceptions share no other base

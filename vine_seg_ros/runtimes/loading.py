@@ -4,27 +4,31 @@ from vine_seg_ros.core.crops import CROP_SIZE
 from vine_seg_ros.runtimes.choice import Choice, choose
 from vine_seg_ros.runtimes.model_folder import SUFFIXES, ModelFolder, file_of
 from vine_seg_ros.runtimes.probe import Probe
-from vine_seg_ros.runtimes.protocol import LARGEST_BATCH, Dims, Graph
+from vine_seg_ros.runtimes.protocol import LARGEST_BATCH, Graph
 from vine_seg_ros.runtimes.settings import RuntimeSettings
+
+# On a GPU a batch of crops is padded to one of these. Each takes a CUDA graph for every crop width.
+GPU_BATCHES = (2, LARGEST_BATCH)
+STRIDE = 32  # the sides of the detector's input are multiples of this
 
 
 def graph_of(folder: ModelFolder, name: str, precision: str, runtime: str = "") -> Graph:
-    """One of a network's graphs, with the range of inputs that the pipeline gives it."""
-    shapes: list[Dims]
+    """One of a network's graphs, with the inputs that the pipeline gives it."""
     if name == "detector":
         size = folder.manifest.input_size
-        shapes = [(1, 32, 32, 3), (1, -(-size * 9 // 16 // 32) * 32, size, 3), (1, size, size, 3)]
+        # The letterboxes of landscape frames from 16:9 to 4:3.
+        lowest = -(-size * 9 // 16 // STRIDE) * STRIDE
+        heights = range(lowest, size * 3 // 4 + STRIDE, STRIDE)
+        expected = tuple((1, height, size, 3) for height in heights)
+        smallest, usual, largest = (1, STRIDE, STRIDE, 3), expected[0], (1, size, size, 3)
     else:
-        narrowest = folder.manifest.crop_widths[0]
-        sizes = (1, narrowest), (LARGEST_BATCH // 2, narrowest), (LARGEST_BATCH, CROP_SIZE)
-        shapes = [(batch, CROP_SIZE, width, 3) for batch, width in sizes]
+        widths = folder.manifest.crop_widths
+        expected = tuple((batch, CROP_SIZE, width, 3) for batch in GPU_BATCHES for width in widths)
+        smallest, usual = ((batch, CROP_SIZE, widths[0], 3) for batch in (1, LARGEST_BATCH))
+        largest = expected[-1]
     own = f"{precision}-{runtime}"
     kind = "weights" if runtime == "torch" else own if own in SUFFIXES else precision
-    return Graph(
-        file_of(folder.path, name, kind),
-        precision,
-        *shapes,
-    )
+    return Graph(file_of(folder.path, name, kind), precision, smallest, usual, largest, expected)
 
 
 def load_network(folder: ModelFolder, name: str, settings: RuntimeSettings) -> Choice:

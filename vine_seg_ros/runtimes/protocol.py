@@ -19,6 +19,7 @@ class Graph:
     smallest: Dims
     usual: Dims
     largest: Dims
+    expected: tuple[Dims, ...] = ()  # the shapes for which a GPU runtime prepares when it loads
 
 
 class Network(Protocol):
@@ -31,8 +32,3 @@ class Network(Protocol):
     def __call__(self, batch: Array, /) -> Array:
         """The graph's first output, in an array that later calls leave alone."""
         ...
-
-
-def bucketed(shape: Dims) -> Dims:
-    """Round the batch up to a power of two, since each shape needs a CUDA graph of its own."""
-    return (1 << (shape[0] - 1).bit_length(), *shape[1:])

@@ -3,7 +3,9 @@
 The environment steers it, so that child processes behave alike:
 FAKE_TRT_VERSION, FAKE_TRT_LOG (gets a line for each build), FAKE_TRT_SECONDS (that a build takes),
 and FAKE_TRT_FAULT (`nan` or `skew` in FP16 engines, `always` in all, `uncapturable`,
-and `unsized` for an output whose size depends on the data).
+`unsized` for an output whose size depends on the data, `fp16 build` or `any build` for builds that
+fail, `fp16 load` for an engine that does not load, `padding` for wrong outputs in large batches,
+and `no sharing` for an engine of version 8 that was built without PROFILE_SHARING_0806).
 """
 
 import json
@@ -23,6 +25,12 @@ _major = int(__version__.split(".")[0])
 BuilderFlag = Enum("BuilderFlag", "FP16 TF32" if _major < 11 else "TF32")
 NetworkDefinitionCreationFlag = SimpleNamespace(**({"EXPLICIT_BATCH": 0} if _major < 11 else {}))
 TensorIOMode = Enum("TensorIOMode", "INPUT OUTPUT")
+if _major < 11:
+    PreviewFeature = Enum("PreviewFeature", "PROFILE_SHARING_0806")
+if _major > 8:
+    ExecutionContextAllocationStrategy = Enum("ExecutionContextAllocationStrategy", "USER_MANAGED")
+ACTIVATION_BYTES = 4096
+engines, contexts = weakref.WeakSet(), []  # those that live; a weak reference to each ever made
 _TYPES = {"tensor(uint8)": ("UINT8", np.uint8), "tensor(float)": ("FLOAT", np.float32)}
 
 
@@ -47,7 +55,7 @@ class OnnxParser:
 
 class Builder:
     def __init__(self, logger):
-        self._notes = {"version": __version__, "flags": [], "profile": None}
+        self._notes = {"version": __version__, "flags": [], "profile": None, "sharing": _major > 8}
 
     def create_network(self, flags):
         assert flags == (1 if _major == 8 else 0)
@@ -57,7 +65,18 @@ class Builder:
         return SimpleNamespace(
             set_flag=lambda flag: self._notes["flags"].append(flag.name),
             add_optimization_profile=lambda profile: 0,
+            set_preview_feature=lambda feature, on: self._notes.update(sharing=on),
+            create_timing_cache=self._create_timing_cache,
+            set_timing_cache=self._set_timing_cache,
         )
+
+    def _create_timing_cache(self, stored):
+        """It holds a dot for each build that has used it."""
+        return None if stored.strip(b".") else SimpleNamespace(serialize=lambda: stored + b".")
+
+    def _set_timing_cache(self, cache, ignore_mismatch):
+        self._notes["timed_before"] = len(cache.serialize()) - 1
+        return True
 
     def create_optimization_profile(self):
         return SimpleNamespace(set_shape=lambda name, *shapes: self._notes.update(profile=shapes))
@@ -68,6 +87,8 @@ class Builder:
             print(json.dumps({**self._notes, "pid": os.getpid()}), file=log)
         print("TensorRT chatters on standard output", flush=True)
         time.sleep(float(os.environ.get("FAKE_TRT_SECONDS", 0)))
+        if _fault() == "any build" or (_fault() == "fp16 build" and self._notes["half"]):
+            return None
         return b"ftrt\n" + json.dumps(self._notes).encode() + b"\n" + network.onnx
 
 
@@ -80,6 +101,8 @@ class Runtime:
             return None
         _, notes, onnx = plan.split(b"\n", 2)
         notes = json.loads(notes)
+        if _fault() == "fp16 load" and notes["half"]:
+            return None
         return _Engine(notes, onnx) if notes["version"] == __version__ else None
 
 
@@ -90,6 +113,10 @@ class _Engine:
         self.notes, self.session = notes, onnxruntime.InferenceSession(onnx)
         self.input, self.output = self.session.get_inputs()[0], self.session.get_outputs()[0]
         self.profile_holders = weakref.WeakSet()
+        setattr(
+            self, "device_memory_size_v2" if _major > 8 else "device_memory_size", ACTIVATION_BYTES
+        )
+        engines.add(self)
 
     def get_tensor_name(self, index):
         return (self.input, self.output)[index].name
@@ -108,7 +135,12 @@ class _Engine:
     def get_tensor_profile_shape(self, name, profile):
         return self.notes["profile"]
 
-    def create_execution_context(self):
+    def create_execution_context(self, strategy):
+        assert strategy == ExecutionContextAllocationStrategy.USER_MANAGED
+        return _Context(self)
+
+    def create_execution_context_without_device_memory(self):
+        assert _major < 11
         return _Context(self)
 
 
@@ -116,12 +148,19 @@ class _Context:
     def __init__(self, engine):
         self._engine, self._addresses, self._shapes = engine, {}, {}
         self._dtype = _TYPES[engine.input.type][1]
-        # Version 8 gives an engine's profile to one living context.
+        # Version 8 gives an engine's profile to one living context unasked.
         self._lacks_profile = (
             _major == 8 and engine.notes["profile"] and any(engine.profile_holders)
         )
         if not self._lacks_profile:
             engine.profile_holders.add(self)
+        contexts.append(weakref.ref(self))
+
+    def set_optimization_profile_async(self, index, stream):
+        if self._lacks_profile and (not self._engine.notes["sharing"] or _fault() == "no sharing"):
+            raise RuntimeError("Error in set optimization profile async.")
+        self._lacks_profile = False
+        return True
 
     def set_input_shape(self, name, shape):
         if self._lacks_profile:
@@ -134,7 +173,7 @@ class _Context:
         return True
 
     def get_tensor_shape(self, name):
-        if os.environ.get("FAKE_TRT_FAULT") == "unsized" and name == self._engine.output.name:
+        if _fault() == "unsized" and name == self._engine.output.name:
             return (-1, *self._shapes[name][1:])
         return self._shapes[name]
 
@@ -143,12 +182,13 @@ class _Context:
         return True
 
     def execute_async_v3(self, stream):
-        if os.environ.get("FAKE_TRT_FAULT") == "uncapturable" and stream in cuda.capturing:
+        if _fault() == "uncapturable" and stream in cuda.capturing:
             return False
         cuda.enqueue(stream, self._run)
         return True
 
     def _run(self):
+        assert len(cuda.memory[self.device_memory]) >= ACTIVATION_BYTES
         source, result = (
             np.ndarray(self._shapes[each.name], dtype, cuda.memory[self._addresses[each.name]])
             for each, dtype in (
@@ -157,9 +197,15 @@ class _Context:
             )
         )
         result[:] = self._engine.session.run(None, {self._engine.input.name: source})[0]
-        fault = os.environ.get("FAKE_TRT_FAULT")
+        fault = _fault()
         if self._engine.notes["half"] or fault == "always":
             result *= {"nan": np.nan, "always": np.nan, "skew": 0.8}.get(fault, 1)
+        if fault == "padding":
+            result[4:] = 0
+
+
+def _fault():
+    return os.environ.get("FAKE_TRT_FAULT")
 
 
 def _dims(tensor):

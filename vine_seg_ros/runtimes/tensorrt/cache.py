@@ -8,11 +8,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TypeVar
 
-from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.files import replacing
+from vine_seg_ros.runtimes.choice import BuildError
 from vine_seg_ros.runtimes.protocol import Graph
 from vine_seg_ros.runtimes.settings import cache_folder
 
@@ -22,7 +24,10 @@ SECONDS_BETWEEN_REPORTS = 10
 
 
 def cached_engine(graph: Graph, platform: str, folder: str, load: Callable[[bytes], T | None]) -> T:
-    """Load the graph's engine; build it first if there is none, or if `load` gives None."""
+    """Load the graph's engine; build it first if there is none, or if `load` gives None.
+
+    A failed FP16 build is recorded and not tried again, since FP32 can take its place.
+    """
     root = cache_folder(folder)
     key = hashlib.sha256(graph.path.read_bytes())
     key.update(
@@ -46,18 +51,40 @@ def cached_engine(graph: Graph, platform: str, folder: str, load: Callable[[byte
         except BlockingIOError:
             log.info("Waiting for another process to build %s", path.name)
             fcntl.flock(lock, fcntl.LOCK_EX)
-        if (plan := stored()) in (refused, b""):
-            log.info("Building %s for %s. This happens once and can take minutes.", path, platform)
-            plan = _build_in_child(graph)
-            with replacing(path) as scratch:
-                scratch.write_bytes(plan)
-    if (engine := load(plan)) is None:
-        raise VineSegError(f"TensorRT cannot load the engine that it has just built, {path}")
+        failure = path.with_suffix(".failed")
+        if failure.exists():
+            raise BuildError(
+                f"its build failed before, and `vine-seg doctor` tries again: {failure.read_text()}"
+            )
+        try:
+            if (plan := stored()) in (refused, b""):
+                log.info(
+                    "Building %s for %s. This happens once and can take minutes.", path, platform
+                )
+                timings = f"timings-{hashlib.sha256(platform.encode()).hexdigest()[:16]}.cache"
+                plan = _build_in_child(graph, root / timings)
+                with replacing(path) as scratch:
+                    scratch.write_bytes(plan)
+            if (engine := load(plan)) is None:
+                raise BuildError(f"TensorRT cannot load the engine that it has just built, {path}")
+        except BuildError as error:
+            if graph.precision == "fp16":
+                with suppress(OSError), replacing(failure) as scratch:
+                    scratch.write_text(str(error))
+            raise
     return engine
 
 
-def _build_in_child(graph: Graph) -> bytes:
-    job = json.dumps([str(graph.path), graph.precision, graph.smallest, graph.usual, graph.largest])
+def forget_failed_builds(folder: str) -> None:
+    """Have the builds that failed tried again."""
+    for failure in cache_folder(folder).glob("*.failed"):
+        with suppress(OSError):  # a read-only cache
+            failure.unlink()
+
+
+def _build_in_child(graph: Graph, timing_cache: Path) -> bytes:
+    shapes = graph.smallest, graph.usual, graph.largest
+    job = json.dumps([str(timing_cache), str(graph.path), graph.precision, *shapes])
     command = [sys.executable, "-m", "vine_seg_ros.runtimes.tensorrt.build", job]
     started = time.monotonic()
     with (
@@ -78,7 +105,7 @@ def _build_in_child(graph: Graph) -> bytes:
         if child.returncode:
             messages.seek(0)
             ending = messages.read().decode(errors="replace").strip()[-1000:]
-            raise VineSegError(f"the engine build ended with status {child.returncode}: {ending}")
+            raise BuildError(f"the engine build ended with status {child.returncode}: {ending}")
         plan.seek(0)
         return plan.read()
 

@@ -37,14 +37,21 @@ def _owned(owner: object, release: Callable[[Any], Any], handle: Any) -> Any:
     return handle
 
 
-class Buffer:
+class DeviceMemory:
+    """Memory on the GPU."""
+
+    def __init__(self, size: int) -> None:
+        self.device = int(_owned(self, runtime.cudaFree, checked(runtime.cudaMalloc(max(size, 1)))))
+
+
+class Buffer(DeviceMemory):
     """Pinned host memory and device memory of one size."""
 
     def __init__(self, size: int) -> None:
+        super().__init__(size)
         self.host = int(_owned(self, runtime.cudaFreeHost, checked(runtime.cudaMallocHost(size))))
-        self.device = int(_owned(self, runtime.cudaFree, checked(runtime.cudaMalloc(size))))
         self._bytes = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(self.host))
-        self._bytes[:] = 0  # a bucket's spare rows are computed too
+        self._bytes[:] = 0  # a padded batch's spare rows are computed too
 
     def view(self, shape: Dims, dtype: str) -> Array:
         """The start of the host memory as an array, valid while this buffer lives."""

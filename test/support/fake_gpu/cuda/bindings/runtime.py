@@ -11,7 +11,7 @@ cudaStreamCaptureMode = Enum("cudaStreamCaptureMode", "cudaStreamCaptureModeThre
 cudaStreamNonBlocking, cudaEventBlockingSync, cudaEventDisableTiming = 1, 1, 2
 OK = cudaError_t.cudaSuccess
 
-memory, streams, capturing, launches = {}, [], {}, []
+memory, streams, capturing, graphs, launches = {}, [], {}, [], []
 
 
 def enqueue(stream, work):
@@ -73,12 +73,18 @@ def cudaStreamEndCapture(stream):
 
 
 def cudaGraphInstantiate(graph, flags):
-    return OK, list(graph)
+    graphs.append(list(graph))
+    return OK, len(graphs) - 1
 
 
 def cudaGraphLaunch(graph, stream):
     launches.append(graph)
-    streams[stream].extend(graph)
+    streams[stream].extend(graphs[graph])
+    return (OK,)
+
+
+def cudaGraphExecDestroy(graph):
+    graphs[graph] = None
     return (OK,)
 
 
@@ -87,5 +93,5 @@ def _nothing(*arguments):
 
 
 cudaMallocHost, cudaFreeHost = cudaMalloc, cudaFree
-cudaStreamDestroy = cudaEventDestroy = cudaGraphDestroy = cudaGraphExecDestroy = _nothing
+cudaStreamDestroy = cudaEventDestroy = cudaGraphDestroy = _nothing
 cudaGetLastError = _nothing
