@@ -10,7 +10,7 @@ import typer
 from vine_seg_ros.cli.evaluate import print_scores
 from vine_seg_ros.cli.progress import showing_progress
 from vine_seg_ros.cli.projects import ProjectFolder
-from vine_seg_ros.core.errors import VineSegError, needs_extra
+from vine_seg_ros.core.errors import needs_extra
 from vine_seg_ros.dropclick.settings import WeightSettings
 from vine_seg_ros.perception.settings import ModelSettings
 from vine_seg_ros.training.settings import (
@@ -112,21 +112,9 @@ def adapt(
 
 
 def doctor(*, settings: ModelSettings) -> None:
-    """Build, check and time the model on every runtime that this machine has."""
-    from vine_seg_ros.workflows.doctor import SHAPE, TRUNKS, examine
+    """Build, check and time the model on every runtime, and print a report that you can send."""
+    from vine_seg_ros.workflows.doctor.report import report
 
-    logging.getLogger("vine_seg_ros.perception").setLevel(logging.WARNING)  # the table says it
-    working = []
-    for finding in examine(settings):
-        if finding.milliseconds is None:
-            typer.echo(f"{finding.runtime:<17} unavailable: {finding.detail}")
-        else:
-            working.append(finding.runtime)
-            typer.echo(
-                f"{finding.runtime:<17} ok, {finding.milliseconds:.1f} ms a frame: {finding.detail}"
-            )
-    if not working:
-        raise VineSegError("no runtime can run this model")
-    typer.echo(
-        f"Timed at {SHAPE[1]}×{SHAPE[0]} with {TRUNKS} trunks. These settings run on {working[0]}."
-    )
+    logging.getLogger("vine_seg_ros.perception").setLevel(logging.WARNING)  # the report says it
+    for line in report(settings):
+        typer.echo(line)

@@ -1,9 +1,14 @@
-"""Recognises an NVIDIA Jetson. scripts/setup imports this before any dependency is installed."""
+"""An NVIDIA Jetson's release and power settings.
+
+scripts/setup imports this before any dependency is installed.
+"""
 
 import re
+import subprocess
 from pathlib import Path
 
 RELEASE_FILE = Path("/etc/nv_tegra_release")
+CLOCKS_FOLDER = Path("/sys/class/devfreq")
 
 
 def is_jetson() -> bool:
@@ -23,3 +28,23 @@ def jetpack_version() -> int | None:
     if not is_jetson():
         return None
     return 6 if l4t_release().startswith("36.") else 7
+
+
+def power_mode() -> str:
+    """The name of the mode that `nvpmodel` has set, such as `15W`; empty if it does not say."""
+    try:
+        answer = subprocess.run(["nvpmodel", "-q"], capture_output=True, text=True, timeout=10)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    found = re.search(r"NV Power Mode: *(\S+)", answer.stdout)
+    return found[1] if found else ""
+
+
+def gpu_clock_range() -> tuple[int, int] | None:
+    """The lowest and highest clock that the GPU may take, in MHz."""
+    try:
+        gpu = min(CLOCKS_FOLDER.glob("*gpu*"))
+        low, high = (int((gpu / name).read_text()) // 10**6 for name in ("min_freq", "max_freq"))
+    except (OSError, ValueError):
+        return None
+    return low, high
