@@ -8,7 +8,7 @@ from vine_seg_ros import Pipeline, VineSegError
 from vine_seg_ros.core import jetson
 from vine_seg_ros.perception.settings import ModelSettings
 from vine_seg_ros.runtimes import choice
-from vine_seg_ros.runtimes.model_folder import shipped_model
+from vine_seg_ros.runtimes.model_folder import FORMAT, shipped_model
 from vine_seg_ros.runtimes.probe import Probe
 
 needs_no_gpu = pytest.mark.skipif(choice.has_gpu(), reason="this machine has a GPU")
@@ -88,7 +88,7 @@ def test_a_network_that_misses_its_probe_is_not_used(model):
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
-        ({"format": 2}, "upgrade"),
+        ({"format": FORMAT + 1}, "upgrade"),
         ({"classes": "trunk"}, "list of names"),
         ({"input_size": 10**9}, "input_size"),
         ({"confidence": "high"}, "damaged"),
