@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -30,7 +31,13 @@ class Helper:
         self._pipe, theirs = context.Pipe()
         threads = max(usable_cores() - spare_cores, 1)
         self._process = context.Process(target=_serve, args=(theirs, threads), daemon=True)
-        self._process.start()
+        # It inherits the blocked signal, so Ctrl-C cannot interrupt its imports either.
+        resource_tracker.ensure_running()  # whose own start would unblock it
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self._process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
         theirs.close()
         assert self._process.pid
         with suppress(AttributeError, OSError):  # Linux alone has this
