@@ -48,10 +48,11 @@ def _calibrate(graph: onnx.ModelProto, destination: Path, batches: Sequence[Arra
     tail = min(index for index, node in enumerate(nodes) if node.name in OUTPUT_LAYERS)
     pixels = next(node for node in nodes if node.op_type == "Conv").input[0]
     exact = [{"scale": np.array(PIXEL_STEP, np.float32), "zero_point": np.array(0, np.uint8)}]
+    onnx.save(graph, destination)  # onnxruntime 1.20, a Jetson's, takes only a file
     logging.disable(logging.WARNING)  # it advises preprocessing that the export has done
     try:
         quantize_static(
-            graph,
+            destination,
             destination,
             _Batches(batches),
             per_channel=True,

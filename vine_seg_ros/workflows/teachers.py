@@ -82,7 +82,8 @@ def stock_sam(weights: Path) -> Teacher:
             logits = model.network.decoder(model.encode(crop), prompt)[0][0, 0].cpu().numpy()
         margin = SAM_MARGIN * len(logits) // size
         inner = logits[margin:-margin, margin:-margin]
-        return cv2.resize(inner + SAM_BIAS, (CROP_SIZE, CROP_SIZE))
+        resized: Array = cv2.resize(inner + SAM_BIAS, (CROP_SIZE, CROP_SIZE))
+        return resized
 
     def segment(image: Image, box: Array) -> Array:
         left, top, side = square_of(box)
