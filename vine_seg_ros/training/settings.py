@@ -99,7 +99,7 @@ class PseudoLabelSettings(Settings):
 
     teacher: str = setting(
         "dropclick",
-        "The method; `sam` needs no masks to learn from, and is slow without a GPU.",
+        "The method; `sam` needs no masks to learn from, and is best with `--weights large`.",
         choices=("dropclick", "ssl-eln", "sam"),
     )
     steps: int = setting(800, "Optimiser steps for the teacher.", limits=(2, 10_000_000))

@@ -21,11 +21,10 @@ from vine_seg_ros.training.ssl_eln import train_ssl_eln
 
 # From a frame and a box in it to 128×128 logits over the box's square.
 Teacher = Callable[[Image, Array], Array]
-RESOLUTION = 256  # at which DropClick sees a crop
-SAM_RESOLUTION = 448  # of the box's square; untaught, SAM needs more pixels
-SAM_MARGIN = 32  # of those pixels, around the square
-SAM_BIAS = 0.5  # added to its logits, since it leaves out the edge of a trunk
-LEAST_AGREEMENT = 0.7  # the IoU of its masks for a crop and for the mirrored crop
+RESOLUTION = 256  # at which SAM sees a crop
+SAM_MARGIN = 16  # pixels of those that untaught SAM gets around the box's square
+SAM_BIAS = 0.3  # added to its logits, since it leaves out the edge of a trunk
+LEAST_STABILITY = 0.6  # the IoU of its masks at logits of 1 and -1
 NOTHING = -10.0  # a logit
 
 
@@ -69,33 +68,28 @@ def taught(lessons: Lessons, settings: PseudoLabelSettings, weights: Callable[[]
 
 
 def stock_sam(weights: Path) -> Teacher:
-    """SAM 2.1 as it is, on a crop and its mirror image. Where the two disagree it gives no mask."""
+    """SAM 2.1 as it is. It gives no mask rather than one that it is unsure of."""
     from vine_seg_ros.dropclick.card import Card
     from vine_seg_ros.dropclick.model import Model
 
-    size = SAM_RESOLUTION + 2 * SAM_MARGIN
-    model = Model.load(weights, Card(resolution=size))
-
-    def logits_of(crop: Image, box: Array) -> Array:
-        prompt = torch.tensor([box_prompt(box.tolist())], device=model.device)
-        with model.running():
-            logits = model.network.decoder(model.encode(crop), prompt)[0][0, 0].cpu().numpy()
-        margin = SAM_MARGIN * len(logits) // size
-        inner = logits[margin:-margin, margin:-margin]
-        resized: Array = cv2.resize(inner + SAM_BIAS, (CROP_SIZE, CROP_SIZE))
-        return resized
+    model = Model.load(weights, Card(resolution=RESOLUTION))
 
     def segment(image: Image, box: Array) -> Array:
         left, top, side = square_of(box)
-        step = side / SAM_RESOLUTION
+        step = side / (RESOLUTION - 2 * SAM_MARGIN)
         corner = left - SAM_MARGIN * step, top - SAM_MARGIN * step
         grid, flags = sampling_grid(*corner, step, step), cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        crop = cv2.warpAffine(image, grid, (size, size), flags=flags, borderValue=GREY)
-        within = (box - np.tile(corner, 2)) / step  # centred, so also the mirrored crop's box
-        plain, mirrored = logits_of(crop, within), logits_of(crop[:, ::-1], within)[:, ::-1]
-        both, either = (np.sum(each(plain, mirrored) > 0) for each in (np.minimum, np.maximum))
-        agreed = both >= LEAST_AGREEMENT * either
-        return (plain + mirrored) / 2 if agreed else np.full_like(plain, NOTHING)
+        crop = cv2.warpAffine(image, grid, (RESOLUTION,) * 2, flags=flags, borderValue=GREY)
+        prompt = box_prompt(((box - np.tile(corner, 2)) / step).tolist())
+        with model.running():
+            maps, _ = model.network.decoder(
+                model.encode(crop), torch.tensor([prompt], device=model.device)
+            )
+        margin = SAM_MARGIN * maps.shape[2] // RESOLUTION
+        inner = maps[0, 0, margin:-margin, margin:-margin].cpu().numpy() + SAM_BIAS
+        logits: Array = cv2.resize(inner, (CROP_SIZE, CROP_SIZE))
+        stable = (logits > 1).sum() >= LEAST_STABILITY * (logits > -1).sum()
+        return logits if stable else np.full_like(logits, NOTHING)
 
     return segment
 
