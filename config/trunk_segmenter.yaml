@@ -52,7 +52,7 @@
     classes: [""]
 
     # The back end; `auto` takes the first of the others that works. (auto, tensorrt, onnxruntime-
-    # cuda, torch, openvino, onnxruntime)
+    # cuda, torch, onnxruntime, openvino)
     runtime: "auto"
 
     # `auto` is FP16 on a GPU, and INT8 on a CPU with AVX2 or Arm's dot product. (auto, fp32, fp16,

@@ -11,10 +11,12 @@ CROP_SIZE = 128
 CROP_STEP = 16  # the segmenter's largest stride, of which the width of a crop is a multiple
 GREY = (114, 114, 114)  # the padding that YOLO detectors are trained with
 
+Box = Array | Sequence[float]  # x1, y1, x2, y2
 
-def square_of(box: Array) -> tuple[float, float, float]:
+
+def square_of(box: Box) -> tuple[float, float, float]:
     """Left, top and side of the square that shares the box's centre and longer side."""
-    x1, y1, x2, y2 = box.tolist()
+    x1, y1, x2, y2 = map(float, box)
     side = max(x2 - x1, y2 - y1, 1.0)
     return (x1 + x2 - side) / 2, (y1 + y2 - side) / 2, side
 
@@ -25,7 +27,7 @@ def sampling_grid(left: float, top: float, step_x: float, step_y: float) -> Arra
 
 
 def square_crop(
-    image: Array, box: Array, fill: tuple[int, int, int] = GREY, columns: int = CROP_SIZE
+    image: Array, box: Box, fill: tuple[int, int, int] = GREY, columns: int = CROP_SIZE
 ) -> Array:
     """The middle `columns` of the box's square at 128×128, with `fill` where it leaves the image.
 
@@ -42,16 +44,16 @@ def square_crop(
     )
 
 
-def crop_width(box: Array, widths: Sequence[int]) -> int:
+def crop_width(box: Box, widths: Sequence[int]) -> int:
     """The first of the ascending `widths` whose columns of the square crop hold the whole box."""
-    x1, y1, x2, y2 = box.tolist()
+    x1, y1, x2, y2 = map(float, box)
     needed = CROP_SIZE * (x2 - x1) / max(x2 - x1, y2 - y1, 1.0)
     return next((each for each in widths if each >= needed), CROP_SIZE)
 
 
-def uncrop(values: Array, box: Array, bounds: Array) -> Array:
+def uncrop(values: Array, box: Box, bounds: Array | Sequence[int]) -> Array:
     """Resample a map of a `square_crop`, at any resolution, onto the pixels in `bounds`."""
-    x1, y1, x2, y2 = bounds.tolist()
+    x1, y1, x2, y2 = map(int, bounds)
     if x2 <= x1 or y2 <= y1:
         return np.zeros((max(y2 - y1, 0), max(x2 - x1, 0)), values.dtype)
     left, top, side = square_of(box)

@@ -1,20 +1,15 @@
 """Gives each pixel one owner."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from vine_seg_ros.core.arrays import Array, Mask
-from vine_seg_ros.core.boxes import box_iou
 
 
 def settle(logits: Sequence[Array], bounds: Array) -> list[Mask]:
     """Threshold each patch. A contested pixel goes to the surer one; in a tie, to the earlier."""
     masks = [each > 0 for each in logits]
     boxes = bounds.tolist()
-    for first, second in zip(
-        *(each.tolist() for each in box_iou(bounds, bounds).nonzero()), strict=True
-    ):
-        if first >= second:
-            continue
+    for first, second in _overlapping(boxes):
         in_first, in_second = (
             _common(boxes[first], boxes[second]),
             _common(boxes[second], boxes[first]),
@@ -23,6 +18,19 @@ def settle(logits: Sequence[Array], bounds: Array) -> list[Mask]:
         masks[first][in_first] &= first_wins
         masks[second][in_second] &= ~first_wins
     return masks
+
+
+def _overlapping(boxes: list[list[int]]) -> Iterator[tuple[int, int]]:
+    """The pairs that share pixels, the lower index first, by a sweep from left to right."""
+    order = sorted(range(len(boxes)), key=boxes.__getitem__)
+    for place, index in enumerate(order, 1):
+        _, top, right, bottom = boxes[index]
+        for other in order[place:]:
+            x1, y1, x2, y2 = boxes[other]
+            if x1 >= right:
+                break
+            if x1 < x2 and max(top, y1) < min(bottom, y2):
+                yield min(index, other), max(index, other)
 
 
 def _common(box: list[int], other: list[int]) -> tuple[slice, slice]:

@@ -11,7 +11,7 @@ GRID = CROP_SIZE // CROP_STEP  # rows of the coarsest features
 BINS = (1, 2, 4)
 WIDTH = 32
 DEPTHS = (1, 1, 2, 3, 2)  # blocks in each stage, where MobileNetV2 has 1, 2, 3, 4 and 3
-CROP_WIDTHS = (48, 80, CROP_SIZE)  # most trunks fit the first, and nearly all the second
+CROP_WIDTHS = (32, 48, 80, CROP_SIZE)  # 45%, 74%, 95% and all of the labelled trunks fit these
 
 
 def _pyramid(inputs: int, cells: list[tuple[int, int]]) -> nn.ModuleList:

@@ -44,9 +44,8 @@ class Detector(Protocol):
         ...
 
 
-def infer(choice: Choice, batch: Array) -> Array:
-    """Run a network. A broken one must raise: NaN scores would pass for a frame without trunks."""
-    output = choice.network(batch)
+def finite(choice: Choice, output: Array) -> Array:
+    """Check a network's output: NaN scores would pass for a frame without trunks."""
     if not np.isfinite(output).all():
         raise VineSegError(
             f"{choice.graph.path.name} on {choice} gave an output that is not finite"
@@ -65,7 +64,7 @@ class GridDetector:
 
     def propose(self, image: Image, confidence: float) -> Candidates:
         letterbox = Letterbox.around(image.shape[:2], self._size)
-        grid = infer(self.choice, letterbox.apply(image)[None])[0]
+        grid = finite(self.choice, self.choice.network(letterbox.apply(image)[None]))[0]
         values = grid.reshape(len(grid), -1)
         cells = np.flatnonzero(values[4:].max(0) >= confidence)
         found = values[:, cells].T

@@ -9,7 +9,7 @@ from vine_seg_ros.core.arrays import Boxes, Image, Mask
 from vine_seg_ros.core.boxes import pixel_bounds
 from vine_seg_ros.core.crops import crop_width, square_crop, uncrop
 from vine_seg_ros.core.ownership import settle
-from vine_seg_ros.perception.detector import infer
+from vine_seg_ros.perception.detector import finite
 from vine_seg_ros.runtimes.choice import Choice
 from vine_seg_ros.runtimes.protocol import LARGEST_BATCH
 
@@ -21,14 +21,25 @@ def segment_boxes(
 
     Each crop has the narrowest of `widths` that holds its box, and each width its own batches.
     """
-    by_width = defaultdict(list)
-    for index, box in enumerate(boxes):
+    rows, by_width = boxes.tolist(), defaultdict(list)
+    for index, box in enumerate(rows):
         by_width[crop_width(box, widths)].append(index)
-    bounds, logits = pixel_bounds(boxes, image.shape[:2]), {}
-    for width, indices in by_width.items():
-        for start in range(0, len(indices), LARGEST_BATCH):
-            batch = indices[start : start + LARGEST_BATCH]
-            crops = np.stack([square_crop(image, boxes[each], columns=width) for each in batch])
-            for index, (values,) in zip(batch, infer(segmenter, crops), strict=True):
-                logits[index] = uncrop(values, boxes[index], bounds[index])
-    return settle([logits[index] for index in range(len(boxes))], bounds)
+    batches = [
+        (width, indices[start : start + LARGEST_BATCH])
+        for width, indices in by_width.items()
+        for start in range(0, len(indices), LARGEST_BATCH)
+    ]
+    # A network empties the processor's caches, so each step is done for all boxes at once.
+    crops = [
+        np.array([square_crop(image, rows[index], columns=width) for index in indices])
+        for width, indices in batches
+    ]
+    outputs = [segmenter.network(each) for each in crops]
+    logits = {
+        index: values
+        for (_, indices), output in zip(batches, outputs, strict=True)
+        for index, values in zip(indices, finite(segmenter, output)[:, 0], strict=True)
+    }
+    bounds = pixel_bounds(boxes, image.shape[:2])
+    pasted = [uncrop(logits[n], rows[n], within) for n, within in enumerate(bounds.tolist())]
+    return settle(pasted, bounds)

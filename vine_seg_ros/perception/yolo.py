@@ -14,7 +14,7 @@ from vine_seg_ros.core.boxes import box_iou
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.letterbox import Letterbox
 from vine_seg_ros.perception import layouts
-from vine_seg_ros.perception.detector import Candidates, infer
+from vine_seg_ros.perception.detector import Candidates, finite
 from vine_seg_ros.perception.settings import ModelSettings
 from vine_seg_ros.runtimes.choice import Choice, ProbeError, choose, open_network
 from vine_seg_ros.runtimes.onnx_metadata import read_metadata
@@ -67,7 +67,8 @@ class YoloDetector:
         else:
             letterbox = Letterbox.around(image.shape[:2], FREE_SIZE, stride=64)
         batch = planar_rgb([letterbox.apply(image)])
-        output = infer(self.choice, batch.astype(self.choice.network.input_dtype, copy=False))
+        network = self.choice.network
+        output = finite(self.choice, network(batch.astype(network.input_dtype, copy=False)))
         found = layouts.decode(output[0], self._layout, confidence)
         if not np.all((found.labels >= 0) & (found.labels < len(self.classes))):
             raise VineSegError(

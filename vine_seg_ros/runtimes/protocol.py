@@ -19,7 +19,12 @@ class Graph:
     smallest: Dims
     usual: Dims
     largest: Dims
-    expected: tuple[Dims, ...] = ()  # the shapes for which a GPU runtime prepares when it loads
+    expected: tuple[Dims, ...] = ()  # the shapes for which a runtime may prepare
+
+    @property
+    def input_shape(self) -> Dims:
+        """-1 where the inputs differ."""
+        return tuple(a if a == b else -1 for a, b in zip(self.smallest, self.largest, strict=True))
 
 
 class Network(Protocol):

@@ -10,8 +10,8 @@ RUNTIMES = (
     "tensorrt",
     "onnxruntime-cuda",
     "torch",
-    "openvino",
     "onnxruntime",
+    "openvino",
 )  # the order of `auto`
 
 

@@ -65,9 +65,10 @@ def open_network(graph: Graph, settings: RuntimeSettings) -> Network:
     module = for_inference(network_of(load_file(graph.path))).to(
         "cuda" if on_gpu else "cpu", dtype, memory_format=torch.channels_last
     )  # type: ignore[call-overload]
-    shape = tuple(a if a == b else -1 for a, b in zip(graph.smallest, graph.largest, strict=True))
     if not on_gpu:
-        return Eager(module, shape)
+        return Eager(module, graph.input_shape)
     stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
     stream.wait_stream(torch.cuda.current_stream())
-    return CapturedNetwork(shape, "uint8", graph.expected, partial(_capture, module, stream))
+    return CapturedNetwork(
+        graph.input_shape, "uint8", graph.expected, partial(_capture, module, stream)
+    )

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Image
-from vine_seg_ros.core.crops import CROP_SIZE, CROP_STEP, GREY, square_crop, square_of
+from vine_seg_ros.core.crops import CROP_SIZE, GREY, square_crop, square_of
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.labels import rle
 from vine_seg_ros.labels.model import LabelledImage, LabelSet
@@ -83,15 +83,10 @@ class SegmenterBatches:
     """Makes crops (n, 128, width, 3) and masks (n, 128, width) from 0 to 255."""
 
     def __init__(self, sources: Sequence[LabelSet], widths: Sequence[int] = (CROP_SIZE,)) -> None:
-        """Each batch has one of the `widths`, or now and then the next narrower one."""
+        """Each batch has one of the `widths`."""
         read = {id(s): _Source(s) for s in {id(s): s for s in sources}.values()}
         self._sources = [read[id(each)] for each in sources]
-        self._widths = [
-            *widths,
-            *widths,
-            *(w - CROP_STEP for w in widths if w < CROP_SIZE),
-            CROP_SIZE,
-        ]
+        self._widths = [*widths, CROP_SIZE]  # whole crops have the most to learn
 
     def __call__(self, rng: np.random.Generator, size: int, progress: float) -> tuple[Array, ...]:
         width = int(rng.choice(self._widths))
