@@ -67,11 +67,23 @@ class Sources:
 
     def of(self, network):
         """What a network trains on, each source as often as its share; and what is pasted."""
-        vineyards, boxes, stills = self.masked("vineyards"), self.masked("boxes"), self.stills()
+        trunks, posts = (only(self.masked("vineyards"), name) for name in ("trunk", "post"))
+        close_ups, stills = self.masked("boxes"), self.stills()
         if network == "segmenter":
-            return [self.crops] * 3 + [vineyards] * 4 + [boxes] * 2 + [stills], []
+            return [self.crops] * 3 + [trunks] * 4 + [close_ups] * 2 + [posts, stills], []
         labelled = [self.vineyards] * 11 + [self.boxes] * 4 + [stills] * 2 + self.negatives
-        return labelled, [vineyards] * 6 + [boxes] + self.people
+        return labelled, [trunks] * 4 + [posts] * 2 + [close_ups] + self.people
+
+
+def only(source, name):
+    """The source with the objects of one class."""
+    images = (
+        replace(
+            image, objects=tuple(o for o in image.objects if source.categories[o.category] == name)
+        )
+        for image in source.images
+    )
+    return replace(source, images=tuple(images))
 
 
 @cache

@@ -1,6 +1,7 @@
 """A model folder of format 1 still runs, and can be trained further."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ from support.command import vine_seg
 from vine_seg_ros import Pipeline
 from vine_seg_ros.networks.detector import Detector
 from vine_seg_ros.networks.segmenter import Segmenter
+from vine_seg_ros.runtimes import loading
 from vine_seg_ros.runtimes.model_folder import ModelFolder
+from vine_seg_ros.runtimes.settings import RuntimeSettings
 from vine_seg_ros.training.export import export
 from vine_seg_ros.workflows.render_stills import render_stills
 
@@ -58,9 +61,21 @@ def test_it_runs_with_all_its_classes_and_whole_crops(folder, view, runtime):
     assert all(each is not None for each in found.patches)
 
 
+@pytest.mark.parametrize(("vnni", "offered"), [(True, True), (False, False)])
+def test_its_int8_graphs_are_offered_only_where_they_do_not_overflow(
+    folder, monkeypatch, vnni, offered
+):
+    opened = ModelFolder.open(folder)
+    opened = replace(opened, manifest=replace(opened.manifest, int8=("detector",)))
+    monkeypatch.setattr(loading, "has_any", lambda *_: vnni)
+    monkeypatch.setattr(loading, "choose", lambda _, graphs, *__: graphs("onnxruntime"))
+    assert ("int8" in loading.load_network(opened, "detector", RuntimeSettings())) == offered
+
+
 def test_training_goes_on_from_it(folder, tmp_path):
     render_stills(tmp_path / "stills", 2, (240, 320), seed=3)
     flags = "--start-from", folder, "--out", tmp_path / "model", "--steps", 2, "--batch-size", 2
     vine_seg("train", "segmenter", tmp_path / "stills", *flags)
     manifest = ModelFolder.open(tmp_path / "model").manifest
     assert (manifest.default_classes, manifest.crop_widths) == (("bunch", "trunk"), (128,))
+    assert manifest.needs_vnni == ("detector",)

@@ -1,5 +1,6 @@
 """Opens a model folder's networks."""
 
+from vine_seg_ros.core.cpu import has_any
 from vine_seg_ros.core.crops import CROP_SIZE
 from vine_seg_ros.runtimes.choice import Choice, choose
 from vine_seg_ros.runtimes.model_folder import SUFFIXES, ModelFolder, file_of
@@ -10,6 +11,7 @@ from vine_seg_ros.runtimes.settings import RuntimeSettings
 # On a GPU a batch of crops is padded to one of these. Each takes a CUDA graph for every crop width.
 GPU_BATCHES = (2, LARGEST_BATCH)
 STRIDE = 32  # the sides of the detector's input are multiples of this
+DOT_PRODUCTS = ("avx512_vnni", "avx_vnni", "asimddp")
 
 
 def graph_of(folder: ModelFolder, name: str, precision: str, runtime: str = "") -> Graph:
@@ -34,7 +36,9 @@ def graph_of(folder: ModelFolder, name: str, precision: str, runtime: str = "") 
 def load_network(folder: ModelFolder, name: str, settings: RuntimeSettings) -> Choice:
     """The detector or the segmenter, on the first back end that reproduces its probe."""
     probe = Probe.read(file_of(folder.path, name, "probe"))
-    int8 = name in folder.manifest.int8 or settings.precision == "int8"
+    # Without dot-product instructions, the sums of 8-bit weights overflow.
+    overflows = name in folder.manifest.needs_vnni and not has_any(*DOT_PRODUCTS)
+    int8 = (name in folder.manifest.int8 and not overflows) or settings.precision == "int8"
     precisions = ("fp32", "fp16", "int8") if int8 else ("fp32", "fp16")
     return choose(
         name,

@@ -31,6 +31,7 @@ class Manifest:
     int8: tuple[str, ...]  # the networks whose INT8 graph measured as accurate as float32
     default_classes: tuple[str, ...]  # those that are reported unless the user names others
     crop_widths: tuple[int, ...]  # the numbers of a crop's columns that the segmenter takes
+    needs_vnni: tuple[str, ...] = ()  # those whose INT8 graph has 8-bit weights, as in format 1
 
     def __post_init__(self) -> None:
         if not self.classes or not all(isinstance(name, str) for name in self.classes):
@@ -70,7 +71,11 @@ class ModelFolder:
         try:
             fields = json.loads(file.read_bytes())
             if int(fields["format"]) == 1:
-                fields |= {"default_classes": fields["classes"], "crop_widths": [CROP_SIZE]}
+                fields |= {
+                    "default_classes": fields["classes"],
+                    "crop_widths": [CROP_SIZE],
+                    "needs_vnni": NETWORKS,
+                }
             elif int(fields["format"]) != FORMAT:
                 raise VineSegError(
                     f"{file} has format {fields['format']!r}, and this release reads 1 to "
@@ -87,6 +92,7 @@ class ModelFolder:
                     tuple(fields["int8"]),
                     tuple(fields["default_classes"]),
                     tuple(map(int, fields["crop_widths"])),
+                    tuple(fields["needs_vnni"]),
                 ),
             )
         except KeyError as error:

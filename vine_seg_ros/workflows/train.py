@@ -128,7 +128,9 @@ def _stage(
             shutil.copyfile(file_of(base.path, other, kind), file_of(staged, other, kind))
     export(staged, name, trained.network, _probe_input(name))
     manifest = replace(
-        base.manifest, int8=tuple(each for each in base.manifest.int8 if each != name)
+        base.manifest,
+        int8=tuple({other} & set(base.manifest.int8)),
+        needs_vnni=tuple({other} & set(base.manifest.needs_vnni)),
     )
     if isinstance(trained.network, Detector):
         classes = trained.classes
