@@ -14,13 +14,12 @@ from vine_seg_ros.labels.pictures import frame_of
 from vine_seg_ros.training.data import split
 from vine_seg_ros.training.settings import PseudoLabelSettings, TrainSettings
 from vine_seg_ros.workflows.pseudo_label import with_masks
-from vine_seg_ros.workflows.render_stills import render_stills
 from vine_seg_ros.workflows.teachers import Lessons, taught
 from vine_seg_ros.workflows.train import train_on
 
 FOLDS = (("white_stones", "grey_blur"), ("dark_green", "bright_grass"), ("red_stones",))
-SHORT, SHIPPED = 600, 2000  # the student's steps
-RUNS = (("none", SHORT), ("ssl-eln", SHORT), ("dropclick", SHORT), ("dropclick", SHIPPED))
+STEPS = 600  # of the student
+METHODS = ("none", "ssl-eln", "dropclick")
 
 
 def _generated(method, fold):
@@ -40,31 +39,24 @@ def _generated(method, fold):
     return pickle.loads(kept.read_bytes())
 
 
-def scores_of(method, steps, fold):
+def scores_of(method, fold):
     """The student's scores on the fold. Results are kept in out/, and used again."""
-    folder = OUT / "teachers" / f"{method}-{fold[0]}" / f"student-{steps}"
+    folder = OUT / "teachers" / f"{method}-{fold[0]}" / f"student-{STEPS}"
     if not (result := folder / "scores.json").exists():
         sources = [read_labels(DATA / "trunk_crops")]
         if method != "none":
             sources.append(_generated(method, fold))
-        if steps == SHIPPED:
-            if not (OUT / "stills").exists():
-                render_stills(OUT / "stills", 600, (480, 640), seed=0)
-            sources = [*sources, *sources, read_labels(OUT / "stills")]
-        settings = TrainSettings(steps, hold_out=fold)
+        settings = TrainSettings(STEPS, hold_out=fold)
         result.write_text(json.dumps(train_on(folder, "segmenter", sources, settings)))
     return json.loads(result.read_text())
 
 
 def teachers():
-    """The student trains on the other folds' crops and, in equal shares, on the generated masks.
-
-    The last run is the shipped recipe, in which a fifth of the crops are rendered.
-    """
+    """The student trains on the other folds' crops and, in equal shares, on the generated masks."""
     rows = []
-    for method, steps in RUNS:
-        scores = [scores_of(method, steps, fold) for fold in FOLDS]
+    for method in METHODS:
+        scores = [scores_of(method, fold) for fold in FOLDS]
         ious, counts = ([each[key] for each in scores] for key in ("mask_iou", "crops"))
         figures = (f"{each:.3f}" for each in (*ious, np.average(ious, weights=counts)))
-        rows.append([method, str(steps), *figures])
-    print_table("Mean IoU per crop.", ["teacher", "steps", *map(", ".join, FOLDS), "all"], rows)
+        rows.append([method, *figures])
+    print_table("Mean IoU per crop.", ["teacher", *map(", ".join, FOLDS), "all"], rows)

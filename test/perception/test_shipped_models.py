@@ -1,0 +1,51 @@
+"""The shipped models on real photos that they were not trained on, as they run by default."""
+
+import numpy as np
+import pytest
+from support.accuracy import box_scores, largest_only, mask_scores
+
+from vine_seg_ros.core.boxes import areas, box_iou, intersections
+from vine_seg_ros.core.images import find_files, read_image
+from vine_seg_ros.labels.formats import read_labels
+
+# The person in three photos of robot_rows; model-labelled.
+PERSON = {"004": (175, 65, 258, 497), "006": (298, 137, 360, 478), "010": (120, 122, 190, 480)}
+
+
+def test_trunks_and_posts_are_found_in_unseen_vineyards(pipeline, data):
+    scores = box_scores(pipeline, read_labels(data / "vineyards" / "val.json"))
+    trunks, posts = scores["trunk"].mean, scores["post"].mean
+    assert trunks.ap50 >= 0.58
+    assert trunks.recall >= 0.70
+    assert trunks.precision >= 0.70
+    assert trunks.on_other_class <= 0.05
+    assert posts.ap50 >= 0.3
+
+
+@pytest.mark.parametrize("name", PERSON)
+def test_no_trunk_is_found_on_a_person(pipeline, data, name):
+    boxes = pipeline.detect(read_image(data / "unlabelled" / "robot_rows" / f"{name}.jpg")).boxes
+    on_person = areas(intersections(boxes, np.array([PERSON[name]])))[:, 0] / areas(boxes)
+    assert (on_person < 0.5).all()
+
+
+def test_most_photos_from_a_robot_get_upright_masks(pipeline, data):
+    photos = find_files(data / "unlabelled" / "robot_rows")
+    results = [pipeline(read_image(path)) for path in photos]
+    assert np.mean([each.label_image().any() for each in results]) > 0.75  # some show no vine
+    sizes = np.concatenate([each.boxes[:, 2:] - each.boxes[:, :2] for each in results])
+    assert np.median(sizes[:, 1] / sizes[:, 0]) > 2
+
+
+def test_a_large_trunk_in_plain_view_is_found(pipeline, data):
+    labels = read_labels(data / "vineyards" / "train.json")
+    (photo,) = (each for each in labels.images if each.name == "side_view/009.jpg")
+    trunks = photo.boxes[[each.category == 1 and not each.crowd for each in photo.objects]]
+    found = pipeline.detect(read_image(photo.path)).boxes
+    assert box_iou(trunks, found)[areas(trunks).argmax()].max() > 0.5
+
+
+def test_masks_are_as_wide_as_the_trunks(pipeline, data):
+    ious, widths = mask_scores(pipeline, largest_only(read_labels(data / "orchard")))
+    assert ious.mean() > 0.8
+    assert widths.mean() == pytest.approx(1, abs=0.03)
