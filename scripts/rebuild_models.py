@@ -1,6 +1,6 @@
 """Trains the shipped models from the data sets. The same command again resumes it.
 
-It takes about ten minutes on an H100, and days on a CPU. models/README.md describes the data.
+It takes about two hours of one core. models/README.md has the command and describes the data.
 """
 
 import argparse
@@ -25,14 +25,14 @@ from vine_seg_ros.workflows.train import train_on
 
 ROOT = Path(__file__).resolve().parents[1]
 SETTINGS = {
-    "detector": TrainSettings(
-        steps=10_000, batch_size=64, augment="pasted", default_class=("trunk",), teacher_steps=2000
-    ),
-    "segmenter": TrainSettings(steps=6000, batch_size=64),
+    "detector": TrainSettings(4500, 12, augment="pasted", default_class=("trunk",)),
+    "segmenter": TrainSettings(5000, 32),
 }
-CONFIDENCE = 0.35  # the best F1 on the sites that a trial run left out
+DISTILLED = replace(SETTINGS["detector"], steps=10_000, batch_size=64, teacher_steps=2000)
+CONFIDENCE = 0.35
 STILLS = 400
-SMALLEST_MASKED = 40  # pixels along a box's longer side
+# Pixels along a box's longer side. SAM is slow, and small objects teach the segmenter little.
+SMALLEST_MASKED = {"vineyards": {"trunk": 120, "post": 240}, "boxes": {"trunk": 220}}
 
 
 class Sources:
@@ -61,7 +61,7 @@ class Sources:
         if not path.exists():
             with write_coco(path, source.categories, "rebuild_models") as writer:
                 for image in source.images:
-                    writer.add(with_sam_masks(image))
+                    writer.add(with_sam_masks(image, source.categories, SMALLEST_MASKED[name]))
         made = zip(source.images, read_labels(path).images, strict=True)
         return replace(source, images=tuple(replace(a, objects=b.objects) for a, b in made))
 
@@ -71,8 +71,8 @@ class Sources:
         close_ups, stills = self.masked("boxes"), self.stills()
         if network == "segmenter":
             return [self.crops] * 3 + [trunks] * 4 + [close_ups] * 2 + [posts, stills], []
-        labelled = [self.vineyards] * 11 + [self.boxes] * 4 + [stills] * 2 + self.negatives
-        return labelled, [trunks] * 4 + [posts] * 2 + [close_ups] + self.people
+        labelled = [self.vineyards] * 12 + [self.boxes] * 4 + [stills] + self.negatives
+        return labelled, [self.masked("vineyards")] * 6 + self.people
 
 
 def only(source, name):
@@ -91,11 +91,11 @@ def sam():
     return stock_sam(fetch_weights("large"))
 
 
-def with_sam_masks(image):
+def with_sam_masks(image, names, smallest):
     wanted = tuple(
         each
         for each, box in zip(image.objects, image.boxes, strict=True)
-        if not each.crowd and square_of(box)[2] >= SMALLEST_MASKED
+        if not each.crowd and square_of(box)[2] >= smallest[names[each.category]]
     )
     return replace(image, objects=with_masks(sam(), frame_of(image).image, wanted)[0])
 
@@ -108,6 +108,10 @@ def main():
         "--negatives", type=Path, help="COCO photos without vines, and masks of people"
     )
     parser.add_argument("--work", type=Path, default=ROOT / "out" / "rebuild", help="for masks")
+    parser.add_argument("--start-from", default="imagenet", help="the detector's first weights")
+    parser.add_argument(
+        "--distil", action="store_true", help="a long recipe with a teacher, for a GPU"
+    )
     parser.add_argument("--only", choices=NETWORKS)
     parser.add_argument(
         "--hold-out", nargs="+", default=(), help="scenes or file patterns to score on, with --only"
@@ -115,8 +119,10 @@ def main():
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     sources = Sources(arguments.data, arguments.negatives, arguments.work)
+    detector = DISTILLED if arguments.distil else SETTINGS["detector"]
+    recipes = SETTINGS | {"detector": replace(detector, start_from=arguments.start_from)}
     for network in [arguments.only] if arguments.only else NETWORKS:
-        settings = replace(SETTINGS[network], hold_out=tuple(arguments.hold_out))
+        settings = replace(recipes[network], hold_out=tuple(arguments.hold_out))
         trained_on, pasted = sources.of(network)
         with showing_progress(network) as progress:
             print(train_on(arguments.out, network, trained_on, settings, progress, pasted=pasted))
