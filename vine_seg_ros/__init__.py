@@ -1,5 +1,6 @@
 """Vine trunk detection and segmentation for vineyard robots."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from vine_seg_ros.core.errors import VineSegError
@@ -8,6 +9,9 @@ if TYPE_CHECKING:
     from vine_seg_ros.perception.pipeline import Pipeline
 
 __all__ = ["Pipeline", "VineSegError"]
+
+# Else importing ONNX Runtime stores a device id and starts to send usage data to its maker.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,3 +1,4 @@
+import importlib.util
 import subprocess
 import sys
 from dataclasses import replace
@@ -141,8 +142,16 @@ def test_a_contested_pixel_goes_to_the_most_probable_trunk(seed, count):
     assert (owners == full.argmax(0)).all()
 
 
-def test_segmenting_needs_no_torch_or_ros_and_stores_only_compiled_networks(tmp_path):
-    code = "import sys, vine_seg_ros; vine_seg_ros.Pipeline.load(); print(*sys.modules)"
+@pytest.mark.parametrize("runtime", ["auto", "openvino"])
+def test_segmenting_needs_no_torch_or_ros_and_stores_only_compiled_networks(
+    tmp_path, monkeypatch, runtime
+):
+    if runtime == "openvino" and not importlib.util.find_spec(runtime):
+        pytest.skip("no OpenVINO")
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    code = (
+        f"import sys, vine_seg_ros as v; v.Pipeline.load(runtime='{runtime}'); print(*sys.modules)"
+    )
     # OpenVINO's telemetry keeps quiet where it sees CI.
     done = subprocess.run(
         ["env", "-u", "CI", "-u", "XDG_CACHE_HOME", f"HOME={tmp_path}", sys.executable, "-c", code],

@@ -119,7 +119,7 @@ def test_openvino_keeps_what_it_compiles_and_does_without_a_damaged_or_unwritabl
         return Pipeline(settings)(view.image).label_image()
 
     expected = labels(tmp_path)
-    first, second = sorted(tmp_path.iterdir())
+    first, *_, second = sorted(tmp_path.iterdir())
     kept = second.stat().st_mtime_ns
     first.write_bytes(first.read_bytes()[:-1000])
     assert (labels(tmp_path) == expected).all()

@@ -15,6 +15,7 @@ from vine_seg_ros.labels.model import LabelledImage, objects_of
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.recordings.recording import Recording, frames_of
+from vine_seg_ros.runtimes.model_folder import NETWORKS
 from vine_seg_ros.workflows.journal import Row, row_of
 from vine_seg_ros.workflows.overlap import spread
 from vine_seg_ros.workflows.pipeline_pool import PipelinePool
@@ -79,7 +80,9 @@ def identity_of(pipeline: Pipeline) -> str:
     """Equal for two pipelines only if they have the same networks and the same manifest."""
     manifest = pipeline.manifest
     # A model folder of format 1 keeps the identity under which earlier releases stored its results.
-    implied = f", default_classes={manifest.classes}, crop_widths={(CROP_SIZE,)}"
+    implied = (
+        f", default_classes={manifest.classes}, crop_widths={(CROP_SIZE,)}, needs_vnni={NETWORKS}"
+    )
     return repr((pipeline.model_hash, manifest)).replace(implied, "")
 
 
