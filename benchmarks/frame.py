@@ -106,7 +106,8 @@ def _race(contenders, name, other=None):
         for number in range(ROUNDS):
             print(f"round {number + 1} of {ROUNDS}", file=sys.stderr)
             for case, (each, process) in product(CASES, workers.items()):
-                times[each, case] += _burst(process, number, *case)
+                if case == HEADLINE or each[0] in ("ours", RIVAL):
+                    times[each, case] += _burst(process, number, *case)
     for path in OUT.glob("*-images.npy"):
         path.unlink()
     _report(contenders, times, memory)
@@ -134,7 +135,11 @@ def _report(contenders, times, memory):
     print_table(
         "Median by frame height and trunks; milliseconds.",
         ["contender", *(f"{shape[0]}p, {trunks}" for shape, trunks in CASES)],
-        [[_label(each), *(times.ms(each, case) for case in CASES)] for each in contenders],
+        [
+            [_label(each), *(times.ms(each, case) for case in CASES)]
+            for each in contenders
+            if each[0] in ("ours", RIVAL)
+        ],
     )
 
 
