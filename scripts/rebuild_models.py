@@ -29,7 +29,7 @@ SETTINGS = {
     "segmenter": TrainSettings(5000, 32),
 }
 DISTILLED = replace(SETTINGS["detector"], steps=10_000, batch_size=64, teacher_steps=2000)
-CONFIDENCE = 0.35
+CONFIDENCE = 0.3
 STILLS = 400
 # Pixels along a box's longer side. SAM is slow, and small objects teach the segmenter little.
 SMALLEST_MASKED = {"vineyards": {"trunk": 120, "post": 240}, "boxes": {"trunk": 220}}

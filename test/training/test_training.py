@@ -21,6 +21,7 @@ from vine_seg_ros.training.data import split
 from vine_seg_ros.training.detector_data import DetectorBatches
 from vine_seg_ros.training.equalise import equalise
 from vine_seg_ros.training.losses import Cells, assign
+from vine_seg_ros.training.rounding import round_weights
 from vine_seg_ros.training.settings import TrainSettings
 from vine_seg_ros.training.stem import widen_stem
 from vine_seg_ros.training.tasks import train_network
@@ -197,3 +198,14 @@ def test_a_finished_run_is_blended_anew_with_the_model_it_started_from(stills, t
     start, end = load_file(shipped_model() / "segmenter.safetensors")["head.weight"], weights(0)
     assert not torch.equal(start, end)
     assert torch.allclose(weights(0.25), 0.25 * start + 0.75 * end, atol=1e-7)
+
+
+def test_biases_are_corrected_for_the_images_that_calibrate():
+    probe = Probe.read(shipped_model() / "detector.probe.npz")
+    deviations = []
+    for batch in (probe.batch, 255 - probe.batch[:, :32, :32] // 64):  # like the input, and unlike
+        graph = onnx.load(shipped_model() / "detector.onnx")
+        round_weights(graph, [batch], ())
+        session = onnxruntime.InferenceSession(graph.SerializeToString())
+        deviations.append(probe.deviation(session.run(None, {"images": probe.batch})[0]))
+    assert 0 < deviations[0] < deviations[1]

@@ -6,7 +6,7 @@ et al., 2019).
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import onnx
@@ -30,14 +30,15 @@ def equalise(model: onnx.ModelProto, batches: Sequence[Array]) -> None:
             streams.append((names, writers, readers))
     # What a ReLU cuts off is never quantised.
     cut = {node.input[0] for node in model.graph.node if node.op_type == "Relu"}
-    peaks = _peaks(model, [name for names, _, _ in streams for name in names - cut], batches)
+    watched = [name for names, _, _ in streams for name in names - cut]
+    peaks = tapped(model, watched, batches, lambda values: np.abs(values).max((0, 2, 3)))
 
     def scale(name: str, factors: Array, axis: int) -> None:
         values = np.moveaxis(numpy_helper.to_array(weights[name]), axis, -1) * factors
         weights[name].CopyFrom(numpy_helper.from_array(np.moveaxis(values, -1, axis), name))
 
     for names, writers, readers in streams:
-        loudness = np.max([peaks[name] for name in names - cut], axis=0) + 1e-6
+        loudness = np.max([peaks[name] for name in names - cut], axis=(0, 1)) + 1e-6
         depthwise = [weights[node.input[1]].dims[1] == 1 for node in readers]
         gains = np.minimum(loudness.max() / loudness, LARGEST_GAIN)
         if not all(depthwise):  # a filter's weights share a step size too, so meet halfway
@@ -62,15 +63,17 @@ def _streams(graph: onnx.GraphProto) -> list[set[str]]:
     return streams
 
 
-def _peaks(model: onnx.ModelProto, names: list[str], batches: Sequence[Array]) -> dict[str, Array]:
-    """Each named tensor's greatest magnitude, by channel."""
-    tapped = copy.deepcopy(model)
-    tapped.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+def tapped(
+    model: onnx.ModelProto,
+    names: list[str],
+    batches: Sequence[Array],
+    summary: Callable[[Array], Array],
+) -> dict[str, Array]:
+    """Each named tensor's `summary`, with a row for each batch."""
+    model = copy.deepcopy(model)
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = onnxruntime.InferenceSession(
-        tapped.SerializeToString(), providers=["CPUExecutionProvider"]
+        model.SerializeToString(), providers=["CPUExecutionProvider"]
     )
-    peaks = [
-        [np.abs(each).max((0, 2, 3)) for each in session.run(names, {"images": batch})]
-        for batch in batches
-    ]
-    return {name: np.max(each, axis=0) for name, *each in zip(names, *peaks, strict=True)}
+    rows = [list(map(summary, session.run(names, {"images": batch}))) for batch in batches]
+    return {name: np.array(each) for name, *each in zip(names, *rows, strict=True)}

@@ -35,7 +35,7 @@ from vine_seg_ros.workflows.progress import Progress, silent
 log = logging.getLogger(__name__)
 INT8_MAY_COST = 0.01  # of AP50 or IoU
 SAMPLE_SIZE = 200  # training images from each source, on which INT8 is judged
-CALIBRATION_BATCHES = 32
+CALIBRATION_BATCHES, CALIBRATION_BATCH_SIZE = 16, 4
 
 
 def train_into(
@@ -145,9 +145,11 @@ def _stage(
 
     rng = np.random.default_rng(0)
     batches = [
-        trained.schedule.make_batch(rng, 1 if name == "detector" else 8, 1.0)[0]
+        trained.schedule.make_batch(rng, CALIBRATION_BATCH_SIZE, 1.0)[0]
         for _ in range(CALIBRATION_BATCHES)
     ]
+    if name == "detector":  # it takes one image, so a batch becomes a tall one
+        batches = [each.reshape(1, -1, *each.shape[2:]) for each in batches]
     quantise(staged, name, batches)
     try:
         full, small = (
