@@ -1,5 +1,7 @@
 """The page in a real browser, with the real model."""
 
+import re
+
 import cv2
 import numpy as np
 import pytest
@@ -252,3 +254,17 @@ def test_file_and_class_names_stay_text(own, served):
     expect(person.page.locator("#category")).to_contain_text(markup)
     assert served[0].classes()[labels().objects[0].category] == markup
     assert not any(each.endswith("/x") for each in person.requests)
+
+
+def test_a_frame_that_arrives_late_leaves_the_person_in_the_grid(own):
+    person, _ = own()
+    page, held = person.page, []
+    page.route(re.compile(r"/frames/\d+$"), lambda route: held.append(route), times=1)
+    page.locator("#strip button").first.click()
+    while not held:
+        page.wait_for_timeout(20)
+    person.press("g")
+    with page.expect_request_finished(lambda request: request == held[0].request):
+        held[0].continue_()
+    page.wait_for_timeout(500)
+    expect(page.locator("#grid")).to_be_visible()

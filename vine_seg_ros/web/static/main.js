@@ -18,6 +18,7 @@ const jobs = new Jobs(showSummary);
 const classes = new Classes(editor, refresh);
 let summary = null;
 let wanted = null; // the frame that is open, or about to be
+let gridVisits = 0; // a frame that arrives late must not take the person out of the grid
 let pictures = new Map(); // of the open frame and the next ones, by id
 
 function showView(name) {
@@ -35,9 +36,10 @@ function picture(id) {
 async function open(id) {
   if (id === undefined) return;
   wanted = id;
+  const visits = gridVisits;
   try {
     const [frame, image] = await Promise.all([api(`frames/${id}`), picture(id)]);
-    if (wanted !== id) return;
+    if (wanted !== id || gridVisits !== visits) return;
     if (!image) notify(`The image of ${frame.name} cannot be loaded.`);
     const next = strip.todoAfter(id, AHEAD);
     pictures = new Map(next.map((each) => [each, picture(each)]));
@@ -64,6 +66,7 @@ function accept() {
 
 function toggleGrid() {
   if (!element("grid").hidden) return open(wanted);
+  gridVisits += 1;
   showView("grid");
   strip.load(true).then(() => grid.show(true)).catch(complain);
 }
