@@ -14,7 +14,7 @@ from support.command import vine_seg
 from support.projects import add, block, thing
 
 from vine_seg_ros import Pipeline, VineSegError
-from vine_seg_ros.core.boxes import areas, intersections
+from vine_seg_ros.core.boxes import box_iou
 from vine_seg_ros.labels import rle
 from vine_seg_ros.labels.filter import Tally
 from vine_seg_ros.labels.formats import read_labels
@@ -23,7 +23,7 @@ from vine_seg_ros.networks.eln import SslEln
 from vine_seg_ros.networks.stock import Stock
 from vine_seg_ros.runtimes.model_folder import file_of, shipped_model
 from vine_seg_ros.training import ssl_eln
-from vine_seg_ros.training.cuttings import MOST_HIDDEN, Cuttings
+from vine_seg_ros.training.cuttings import Cuttings
 from vine_seg_ros.training.export import export
 from vine_seg_ros.training.posts import draw_post
 from vine_seg_ros.training.segmenter_data import SegmenterBatches
@@ -137,10 +137,9 @@ def test_pasting_adds_labelled_objects(stills):
     for _ in range(8):
         rows = cuttings.paste(rng, window, rows, 1)
     assert len(rows) > 2
-    shares = areas(intersections(rows[:, :4], rows[:, :4])) / areas(rows[:, :4])
-    assert (shares > MOST_HIDDEN).sum() == len(rows)  # a stake may stand close beside a trunk
-    assert all(window[y1:y2, x1:x2].any() for x1, y1, x2, y2, _ in rows.astype(int))
+    assert (box_iou(rows[:, :4], rows[:, :4]) > 0).sum() == len(rows)
     for x1, y1, x2, y2, _ in rows.astype(int):
+        assert window[y1:y2, x1:x2].any()
         window[y1:y2, x1:x2] = 0
     assert not window.any()
 

@@ -146,6 +146,7 @@ def test_a_trunk_thinner_than_a_cell_still_gets_cells():
     cells = Cells(centres, boxes[None], torch.full((1, 64, 1), -2.0))
     _, (quality,) = assign(cells, torch.tensor([[[15.0, 8, 17, 40, 0], [-1] * 5]]))
     assert set(centres[quality > 0, 0].tolist()) == {12, 20}
+    assert (quality.view(8, 8)[1:3, 1:5] > 0).all()  # every cell along the trunk
 
 
 def test_what_measures_is_never_trained_on(data):

@@ -17,7 +17,6 @@ MOST_IMAGES = 400  # of each source, whose objects are kept in memory
 LONGEST = 320  # pixels that are kept of an object
 LEAST_PIXELS = 400  # of a mask; smaller ones are mere smudges
 MOST_ENLARGED = 2.5
-MOST_HIDDEN = 0.3  # of a labelled object's box
 IN_THE_ROW = 0.6  # the share that stands level with a labelled object, at about its height
 STRETCH_MEAN, STRETCH_DEVIATION = -0.2, 0.35  # natural logarithms of width: young vines are thin
 BACKGROUND = -1  # the class of an object that is not to be found, such as a person
@@ -59,8 +58,7 @@ class Cuttings:
         left, top, right, bottom = box.tolist()
         if min(left, top) < 0 or right > window.shape[1] or bottom > window.shape[0]:
             return rows
-        common, others = areas(intersections(box[None], rows[:, :4])), areas(rows[:, :4])
-        if (common > MOST_HIDDEN * np.minimum(others, areas(box))).any():
+        if areas(intersections(box[None], rows[:, :4])).any():
             return rows
         pixels = cv2.resize(
             cutting.pixels, (right - left, bottom - top), interpolation=cv2.INTER_AREA
