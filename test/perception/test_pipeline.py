@@ -165,3 +165,12 @@ def test_segmenting_needs_no_torch_or_ros_and_stores_only_compiled_networks(
         for path in tmp_path.rglob("*")
         if path.suffix not in (".engine", ".lock", ".openvino") and path.is_file()
     ]
+
+
+def test_unwanted_classes_do_not_crowd_out_a_wanted_one(monkeypatch, view):
+    monkeypatch.setattr("vine_seg_ros.perception.detector.MOST_CANDIDATES", 1)
+    grid, tested = np.zeros((1, 6, 8, 8), np.float32), Pipeline.load()
+    grid[0, :4], grid[0, 4, 1, 1], grid[0, 5, 6, 6] = 6, 0.5, 0.9
+    tested.detector.exclusive = False  # as a user's YOLO
+    tested.detector.choice = replace(tested.detector.choice, network=lambda _: grid)
+    assert tested.detect(view.image[:64, :64]).classes == ("trunk",)

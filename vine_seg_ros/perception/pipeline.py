@@ -96,7 +96,9 @@ class Pipeline:
         found = self.detector.propose(
             image, self.detector.confidence if settings.confidence < 0 else settings.confidence
         )
-        # Unwanted classes go only after suppression, so that a post is not reported as a trunk.
+        # An unwanted class stays in suppression only where it can win: a post is then no trunk.
+        if not self.detector.exclusive:
+            found = replace(found, scores=found.scores * self._wanted[found.labels])
         kept = keep_best(found, settings.overlap, self.detector.exclusive)
         kept = kept[self._wanted[found.labels[kept]]][: settings.max_detections]
         return Instances.of_boxes(
