@@ -59,6 +59,11 @@ class Encoder(nn.Module):
             self.norm.running_mean += (self.stem.weight * mean / std).sum((1, 2, 3))
             self.stem.weight.copy_((self.stem.weight / (255 * PIXEL_SCALE * std)).flip(1))
 
+    def freeze(self, stages: int) -> None:
+        """Keep the stem and the first `stages` as they are. They are the slowest to train."""
+        for module in (self.stem, self.norm, self.stages[:stages]) if stages else ():
+            module.requires_grad_(False)
+
     def forward(self, images: Tensor) -> list[Tensor]:
         # TensorRT takes a uint8 input only if the cast comes first.
         x = images.to(self.stem.weight.dtype).permute(0, 3, 1, 2)

@@ -3,20 +3,20 @@
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Image, Shape
-from vine_seg_ros.core.boxes import areas, clip_boxes
+from vine_seg_ros.core.boxes import areas, clip_boxes, pixel_bounds
 from vine_seg_ros.core.crops import GREY, sampling_grid
 from vine_seg_ros.core.letterbox import Letterbox
 from vine_seg_ros.labels.model import LabelSet
 from vine_seg_ros.labels.pictures import frame_of
 from vine_seg_ros.networks.detector import STRIDE
-from vine_seg_ros.training.augment import cast_shadow, relight
+from vine_seg_ros.training.augment import cast_shadow, leaf_mask, relight, turn_leaves
 from vine_seg_ros.training.cuttings import Cuttings
 from vine_seg_ros.training.posts import draw_post
 from vine_seg_ros.training.sampling import site_weights
@@ -27,6 +27,7 @@ INPUT_SIZE = 640  # the longer side of a frame at inference
 CANVASES = ((384, 384), (512, 288))
 CALM_FROM = 0.88  # of the schedule; after it, whole images and milder changes
 LEAST_KEPT = 0.25  # of a box's area, for it to stay labelled when cut
+MOST_HIDDEN = 0.4  # of a box's area, for it to stay labelled behind leaves
 CALM_ZOOM = (-0.25, 0.2)
 KEPT_SIZE = 896  # the longer side of an image in memory; enlarged samples then stay sharp
 KEPT_BYTES = 2e9  # of images in memory
@@ -43,12 +44,16 @@ class Variety:
     pasted: float = 0.0  # the mean number of objects that are pasted into a window
     posts: float = 0.0  # and of posts that are drawn into it
     mixed: float = 0.0  # the share of windows through which another one shows faintly
+    behind_leaves: float = 0.0  # the share that is out of focus, behind another's sharp leaves
+    autumn: float = 0.0  # the share whose leaves change colour
 
 
 VARIETIES = {
     "strong": Variety((-0.8, 0.4), 0.22, 1.0),
     "mild": Variety((-0.3, 0.35), 0.12, 0.5),
-    "pasted": Variety((-0.5, 0.75), 0.22, 0.8, pasted=0.8, posts=0.2, mixed=0.15),
+    "pasted": Variety(
+        (-0.5, 0.75), 0.28, 0.8, pasted=0.8, posts=0.2, mixed=0.1, behind_leaves=0.25, autumn=0.15
+    ),
 }
 
 
@@ -188,6 +193,27 @@ class DetectorBatches:
                 rows = np.vstack([rows, [*box[0], self._numbers["post"]]])
         for _ in range(rng.poisson(self._variety.pasted)):
             rows = self._cuttings.paste(rng, image, rows, zoom)
+        window = Sample(image, rows, ignored)
+        if rng.random() < self._variety.behind_leaves:
+            leaves = self._window(rng, np.array(image.shape[1::-1]), 2 * zoom).image
+            window = _behind_leaves(rng, window, leaves)
+        image = (
+            turn_leaves(rng, window.image) if rng.random() < self._variety.autumn else window.image
+        )
         if rng.random() < self._variety.relit:
             image = relight(rng, cast_shadow(rng, image) if rng.random() < 0.2 else image)
-        return Sample(image, rows, ignored)
+        return replace(window, image=image)
+
+
+def _behind_leaves(rng: np.random.Generator, window: Sample, leaves: Image) -> Sample:
+    """The window as the next row looks: out of focus, and seen through the nearest one."""
+    alpha = leaf_mask(rng, leaves)
+    blurred = cv2.GaussianBlur(window.image, (0, 0), rng.uniform(0.5, 3))
+    bounds = pixel_bounds(window.objects[:, :4], alpha.shape).tolist()
+    covers = (alpha[y1:y2, x1:x2] for x1, y1, x2, y2 in bounds)
+    hidden = np.array([each.sum() > MOST_HIDDEN * each.size for each in covers], bool)
+    return Sample(
+        cv2.blendLinear(leaves, blurred, alpha, 1 - alpha),
+        window.objects[~hidden],
+        np.concatenate([window.ignored, window.objects[hidden]]),
+    )

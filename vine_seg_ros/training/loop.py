@@ -84,6 +84,8 @@ def fit(
 
     parameters, weights, averaged = list(network.parameters()), _floats(network), _floats(average)
     norms = [each for each in network.modules() if isinstance(each, nn.BatchNorm2d)]
+    for norm in norms:
+        norm.train(norm.weight.requires_grad)  # a frozen one keeps its statistics too
 
     saved = time.monotonic()
     for batch in course.batches(len(history), device):

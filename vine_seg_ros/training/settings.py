@@ -33,6 +33,11 @@ class TrainSettings(Settings):
     start_from: str = setting(
         "imagenet", "Initial weights: `imagenet`, `shipped`, a model folder, or `random`."
     )
+    frozen_stages: int = setting(
+        0,
+        "The encoder's first stages that are not trained. One saves a quarter of the time.",
+        limits=(0, 4),
+    )
     augment: str = setting(
         "strong",
         "How much the detector's images are varied; `mild` fits a trained one closer to them, "

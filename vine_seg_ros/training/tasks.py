@@ -71,6 +71,8 @@ def train_network(
 
     torch.manual_seed(settings.seed)
     network = _initial(name, classes, settings.start_from, stock)
+    if not isinstance(network, Stock):
+        network.encoder.freeze(settings.frozen_stages)
     initial = copy.deepcopy(network)
     batches = (
         DetectorBatches(sources, classes, settings.augment, pasted)
