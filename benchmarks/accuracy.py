@@ -8,11 +8,11 @@ import numpy as np
 from support.accuracy import MATCH_IOU, box_scores, largest_only, mask_scores
 
 from benchmarks.measures import DATA, print_table
-from vine_seg_ros.core.crops import CROP_SIZE
-from vine_seg_ros.labels.formats import read_labels
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.geometry.crops import CROP_SIZE
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
-from vine_seg_ros.workflows.assess import LOWEST_SCORE, assess_detector
+from vine_seg_ros.training.assess import LOWEST_SCORE, assess_detector
 
 RUNTIMES = (("onnxruntime", "fp32"), ("onnxruntime", "int8"), ("openvino", "int8"))
 VIEWS = list(product((False, True), (0, 2, 4, 6)))  # mirrored; pixels of shift. The first is plain.

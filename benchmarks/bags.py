@@ -12,10 +12,10 @@ from rosbags.highlevel import AnyReader
 
 from benchmarks.measures import print_table, seconds
 from vine_seg_ros.messages.reading import COMPRESSED
-from vine_seg_ros.recordings.bag_writer import BAG_MESSAGES
+from vine_seg_ros.recordings.bags.types import standard_types
+from vine_seg_ros.recordings.bags.writer import BAG_MESSAGES
 from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import frames_of
-from vine_seg_ros.recordings.types import standard_types
 from vine_seg_ros.simulation.workload import workload
 
 FRAMES, ROUNDS = 300, 5

@@ -10,13 +10,13 @@ import torch
 from benchmarks import sam
 from benchmarks.dropclick import SETS, clicks_on, taught_project
 from benchmarks.measures import DATA, print_table, seconds
-from vine_seg_ros.dropclick.card import Card
-from vine_seg_ros.dropclick.model import Model
-from vine_seg_ros.dropclick.open_frame import OpenFrame
-from vine_seg_ros.dropclick.settings import LabelSettings
-from vine_seg_ros.dropclick.weights import local_weights
-from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.pictures import frame_of
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.image_files import load_frame
+from vine_seg_ros.labelling.dropclick.card import Card
+from vine_seg_ros.labelling.dropclick.model import Model
+from vine_seg_ros.labelling.dropclick.open_frame import OpenFrame
+from vine_seg_ros.labelling.dropclick.settings import LabelSettings
+from vine_seg_ros.labelling.dropclick.weights import local_weights
 
 OBJECTS = 10
 
@@ -58,7 +58,7 @@ def clicks():
             for name, (run, subject, context) in runs.items():
                 with context():
                     times[name].append(
-                        run(subject, frame_of(image).image, clicks_on(image)[:OBJECTS])
+                        run(subject, load_frame(image).image, clicks_on(image)[:OBJECTS])
                     )
     rows = [
         [name, *(round(ms) for ms in np.median(each, 0) * 1000)] for name, each in times.items()

@@ -8,10 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from vine_seg_ros.core.boxes import pixel_bounds
-from vine_seg_ros.core.crops import sampling_grid, square_crop, uncrop
-from vine_seg_ros.core.instances import Instances
-from vine_seg_ros.core.letterbox import Letterbox
+from vine_seg_ros.frames.instances import Instances
+from vine_seg_ros.geometry.boxes import pixel_bounds
+from vine_seg_ros.geometry.crops import sampling_grid, square_crop, uncrop
+from vine_seg_ros.geometry.letterbox import Letterbox
 
 THREADS = 2
 CANVASES = ((480, 640), (384, 640))  # what our detector sees of a 4:3 and a 16:9 frame
@@ -84,7 +84,7 @@ def _open(path, precision="default"):
         options.add_session_config_entry("session.force_spinning_stop", "1")
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
         return lambda batch: session.run(None, {"images": batch})
-    from vine_seg_ros.runtimes.openvino import core
+    from vine_seg_ros.perception.runtimes.openvino import core
 
     options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": THREADS}
     options |= {"INFERENCE_PRECISION_HINT": "f32"} if precision == "fp32" else {}

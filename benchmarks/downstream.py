@@ -8,19 +8,19 @@ from scipy.optimize import linear_sum_assignment
 
 from benchmarks.dropclick import masks_for, taught_project
 from benchmarks.measures import DATA, OUT, print_table
-from vine_seg_ros.dropclick.settings import LabelSettings, WeightSettings
-from vine_seg_ros.labels import rle
-from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.model import masked, objects_of
-from vine_seg_ros.labels.pictures import frame_of
-from vine_seg_ros.metrics.clicks import FOUND, click_order, clicks_given, mask_ious
+from benchmarks.metrics.clicks import FOUND, click_order, clicks_given, mask_ious
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.image_files import load_frame
+from vine_seg_ros.datasets.labels import masked, objects_of
+from vine_seg_ros.evaluation.evaluate import evaluate
+from vine_seg_ros.labelling.dropclick.settings import LabelSettings, WeightSettings
+from vine_seg_ros.labelling.label import load_labeller
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
+from vine_seg_ros.training.assess import LOWEST_SCORE
 from vine_seg_ros.training.settings import TrainSettings
-from vine_seg_ros.workflows.assess import LOWEST_SCORE
-from vine_seg_ros.workflows.evaluate import evaluate
-from vine_seg_ros.workflows.label import load_labeller
-from vine_seg_ros.workflows.train import train_on
+from vine_seg_ros.training.train import train_on
 
 STEPS = {"detector": 500, "segmenter": 200}
 RUNS = ("five", "all-clicks", "half-clicks", "true")
@@ -31,7 +31,7 @@ def _pseudo_labelled(images, missing):
     project = taught_project("plants")
     labeller = load_labeller(project, WeightSettings(), LabelSettings())
     for number, image in enumerate(images):
-        entry = project.entry(project.add(frame_of(image), "pool")[0])  # never reviewed
+        entry = project.entry(project.add(load_frame(image), "pool")[0])  # never reviewed
         truth, rng = [each.mask for each in image.objects], np.random.default_rng(number)
         order = click_order(rng, truth, masks_for(labeller, entry, image, [])[1])
         count = clicks_given(len(truth), missing)
@@ -60,7 +60,7 @@ def scores_of(run):
         pipeline = Pipeline(settings, DetectionSettings(confidence=LOWEST_SCORE))
         ids = {name: number for number, name in test.categories.items()}
         found = (
-            replace(each, objects=objects_of(pipeline(frame_of(each).image), ids))
+            replace(each, objects=objects_of(pipeline(load_frame(each).image), ids))
             for each in test.images
         )
         result.write_text(json.dumps(evaluate(replace(test, images=tuple(found)), test)))

@@ -9,17 +9,18 @@ from matplotlib.figure import Figure
 
 from benchmarks import sam
 from benchmarks.measures import DATA, OUT, print_table, seconds
-from vine_seg_ros.core.prompts import POSITIVE, click_point
-from vine_seg_ros.dropclick.open_frame import OpenFrame
-from vine_seg_ros.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
-from vine_seg_ros.dropclick.weights import fetch_weights
-from vine_seg_ros.labels import editing, rle
-from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.pictures import frame_of
-from vine_seg_ros.labels.store.history import Labels
-from vine_seg_ros.labels.store.project import Project
-from vine_seg_ros.metrics.clicks import click_order, clicks_given, outcome
-from vine_seg_ros.workflows.label import load_labeller, teach
+from benchmarks.metrics.clicks import click_order, clicks_given, outcome
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.image_files import load_frame
+from vine_seg_ros.datasets.project.history import FrameLabels
+from vine_seg_ros.datasets.project.project import Project
+from vine_seg_ros.datasets.prompts import POSITIVE, click_point
+from vine_seg_ros.labelling import editing
+from vine_seg_ros.labelling.dropclick.open_frame import OpenFrame
+from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.labelling.dropclick.weights import fetch_weights
+from vine_seg_ros.labelling.label import load_labeller, teach
 
 SETS = {
     "plants": ("plants/train5.json", "plants/test.json"),
@@ -40,7 +41,9 @@ def taught_project(name):
     for number, title in labels.categories.items():
         project.class_id(title, number)
     for image in labels.images:
-        project.edit(project.add(frame_of(image), name)[0], Labels(image.objects, "reviewed"))
+        project.edit(
+            project.add(load_frame(image), name)[0], FrameLabels(image.objects, "reviewed")
+        )
     fetch_weights("tiny")
     if (took := seconds(teach, project, WeightSettings(), TeachSettings())) > 60:
         print(f"Teaching took {took / 60:.1f} minutes.")
@@ -55,7 +58,7 @@ def clicks_on(image):
 def masks_for(labeller, entry, image, chosen):
     """Those of the clicked objects, and the proposals, by the code that `vine-seg label` runs."""
     clicks, empty = clicks_on(image), rle.encode_patch(*editing.NOTHING, image.shape)
-    given = editing.clicked(Labels(), [clicks[each] for each in chosen])
+    given = editing.clicked(FrameLabels(), [clicks[each] for each in chosen])
     objects = labeller.labelled(entry, given, all_clicked=len(chosen) == len(clicks)).objects
     drawn = {each.prompt[0]: each.mask for each in objects if each.state == "clicked"}
     proposals = [each.mask for each in objects if each.state == "proposed"]
@@ -88,7 +91,7 @@ def _peers(name, images):
     stock, tuned = sam.Stock(), sam.tuned(five_frames(name), OUT / f"{name}-tuned-sam.pt")
     ious = defaultdict(list)
     for image in images:
-        pixels = frame_of(image).image
+        pixels = load_frame(image).image
         prompt, frame = stock.open(pixels), OpenFrame(tuned, pixels)
         for each, click in zip(image.objects, clicks_on(image), strict=True):
             masks = {"untuned": (prompt(click), 0, 0), "tuned": frame.mask((click,))}
@@ -115,7 +118,7 @@ def _evaluate(name):
     project, images = taught_project(name), read_labels(DATA / SETS[name][1]).images
     labeller, rows = load_labeller(project, WeightSettings(), LabelSettings()), []
     for number, image in enumerate(images):
-        entry = project.entry(project.add(frame_of(image), "measured")[0])  # never reviewed
+        entry = project.entry(project.add(load_frame(image), "measured")[0])  # never reviewed
         rows.append(_outcomes(labeller, entry, image, np.random.default_rng(number)))
     curves = np.array([_summary(each) for each in zip(*rows, strict=True)])
     print_table(

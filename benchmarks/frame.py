@@ -41,7 +41,7 @@ def cpu(other=None):
 
 def gpu():
     """Ours on the fastest runtime and on torch, against the paper's recipe in eager PyTorch."""
-    from vine_seg_ros.runtimes.choice import has_gpu
+    from vine_seg_ros.perception.runtimes.selection import has_gpu
 
     if not has_gpu():
         sys.exit("There is no NVIDIA GPU.")

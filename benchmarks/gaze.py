@@ -11,16 +11,16 @@ from matplotlib.figure import Figure
 
 from benchmarks.dropclick import SETS, clicks_on, five_frames, taught_project
 from benchmarks.measures import DATA, OUT, print_table
-from vine_seg_ros.dropclick.settings import LabelSettings, WeightSettings
-from vine_seg_ros.gaze.settings import GazeSettings
-from vine_seg_ros.gaze.superpixels import WIDTH
-from vine_seg_ros.labels import rle
-from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.pictures import frame_of
-from vine_seg_ros.labels.store.project import Project
-from vine_seg_ros.metrics.gaze import gaze_measures
-from vine_seg_ros.workflows.gaze import label_looks
-from vine_seg_ros.workflows.label import label
+from benchmarks.metrics.gaze import gaze_measures
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.image_files import load_frame
+from vine_seg_ros.datasets.project.project import Project
+from vine_seg_ros.labelling.dropclick.settings import LabelSettings, WeightSettings
+from vine_seg_ros.labelling.gaze.label import label_looks
+from vine_seg_ros.labelling.gaze.settings import GazeSettings
+from vine_seg_ros.labelling.gaze.superpixels import WIDTH
+from vine_seg_ros.labelling.label import label
 
 SHIFTS = {"glasses": (15.97, 11.0), "screen": (2.37, 1.86)}  # the paper's mean and deviation
 RADII = (30, 60, 90, 135, 200)
@@ -68,7 +68,7 @@ def run(name, images, scratch, settings, tracker):
     shutil.rmtree(folder := scratch / "project", ignore_errors=True)
     with Project.open(folder, create=True) as project:
         shutil.copy(OUT / name / project.labeller.name, folder)
-        entries = [project.entry(project.add(frame_of(each), name)[0]) for each in images]
+        entries = [project.entry(project.add(load_frame(each), name)[0]) for each in images]
         seen, started = (
             dict(zip(entries, simulated(images, tracker), strict=True)),
             time.perf_counter(),

@@ -5,7 +5,7 @@ import re
 import time
 from pathlib import Path
 
-from vine_seg_ros.core.cpu import has_any
+from vine_seg_ros.core.machine.cpu import has_any
 
 OUT = Path(__file__).parents[1] / "out" / "benchmarks"
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -16,7 +16,7 @@ from sensor_msgs.msg import Image
 from benchmarks.contenders import THREADS
 from benchmarks.measures import peak_megabytes, print_table
 from vine_seg_ros.messages.reading import stamp_of
-from vine_seg_ros.nodes.ros import MESSAGES
+from vine_seg_ros.nodes.common.ros import MESSAGES
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.simulation.workload import workload

@@ -11,14 +11,14 @@ from support.page import Person, chromium, serving
 from benchmarks.dropclick import SETS, clicks_on, taught_project
 from benchmarks.measures import DATA, print_table, seconds
 from benchmarks.store import filled
-from vine_seg_ros.dropclick.card import Card
-from vine_seg_ros.dropclick.model import Model
-from vine_seg_ros.dropclick.open_frame import OpenFrame
-from vine_seg_ros.dropclick.settings import LabelSettings
-from vine_seg_ros.dropclick.weights import local_weights
-from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.pictures import frame_of
-from vine_seg_ros.labels.store.project import Project
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.image_files import load_frame
+from vine_seg_ros.datasets.project.project import Project
+from vine_seg_ros.labelling.dropclick.card import Card
+from vine_seg_ros.labelling.dropclick.model import Model
+from vine_seg_ros.labelling.dropclick.open_frame import OpenFrame
+from vine_seg_ros.labelling.dropclick.settings import LabelSettings
+from vine_seg_ros.labelling.dropclick.weights import local_weights
 
 FRAMES, ROUNDS, PAUSE = 6, 7, 0.3
 # From the button's release until the canvas has been drawn with the answer.
@@ -35,7 +35,7 @@ def _clicks(browser, scratch, name):
     folder = shutil.copytree(taught_project(name).folder, scratch / name)
     images, threshold = read_labels(DATA / SETS[name][1]).images[:FRAMES], LabelSettings().threshold
     with Project.open(folder) as project:
-        frames = [project.add(frame_of(each), "measured")[0] for each in images]
+        frames = [project.add(load_frame(each), "measured")[0] for each in images]
         model = Model.load(local_weights("tiny"), Card.read(project.labeller), project.labeller)
     alone, waits = [], []
     with serving(folder) as address:
@@ -43,7 +43,7 @@ def _clicks(browser, scratch, name):
             person = Person(browser, f"{address}#{number}").ready()
             person.page.evaluate(STOPWATCH)
             time.sleep(3)  # the next frames are being made ready
-            frame, prompts = OpenFrame(model, frame_of(image).image), []
+            frame, prompts = OpenFrame(model, load_frame(image).image), []
             frame.answer([], threshold)
             for x, y, kind in clicks_on(image):
                 prompts.append(((x, y, kind),))

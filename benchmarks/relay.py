@@ -3,7 +3,7 @@
 import rclpy
 from sensor_msgs.msg import Image
 
-from vine_seg_ros.nodes.ros import MESSAGES, OUTPUT_QOS
+from vine_seg_ros.nodes.common.ros import MESSAGES, OUTPUT_QOS
 
 masks = {}
 

@@ -10,14 +10,14 @@ import psutil
 
 from benchmarks.measures import print_table
 from vine_seg_ros import Pipeline
-from vine_seg_ros.core.lenses import Lens
-from vine_seg_ros.core.outlook import Outlook
-from vine_seg_ros.core.poses import moved, pose_at
-from vine_seg_ros.perception.rows import Passed, beside_the_path
-from vine_seg_ros.perception.tracking import Tracker
+from vine_seg_ros.frames.camera_state import CameraState
+from vine_seg_ros.geometry.camera_model import CameraModel
+from vine_seg_ros.geometry.poses import pose_at, transform_points
 from vine_seg_ros.simulation.drive import drive, mount_of
 from vine_seg_ros.simulation.viewpoints import robot_camera
 from vine_seg_ros.simulation.vineyard import Vineyard
+from vine_seg_ros.tracking.rows import Passed, beside_the_path
+from vine_seg_ros.tracking.tracker import Tracker
 
 INSIDE_95 = 7.815  # squared deviations, in three dimensions
 FRAME_NS, STEP = 10**9 // 15, 1 / 15  # metres a frame
@@ -28,9 +28,9 @@ DRIVES = ((1.3, 50), (1.3, 50), (1.3, 50), (1.7, 10), (1.0, 10), (0.7, 10), (0.5
 
 def _outlook(camera, moment, with_depth):
     centre = np.array(camera.shape[::-1]) / 2
-    lens = Lens(camera.shape, np.full(2, camera.focal), centre, np.zeros(0))
+    lens = CameraModel(camera.shape, np.full(2, camera.focal), centre, np.zeros(0))
     depth = moment.millimetres if with_depth else None
-    return Outlook(lens, mount_of(camera), moment.odometry, moment.odometry, depth=depth)
+    return CameraState(lens, mount_of(camera), moment.odometry, moment.odometry, depth=depth)
 
 
 def owners(found, view):
@@ -56,16 +56,16 @@ class Score:
         self.tracker, self.frames = Tracker(self.left.append), 0
 
     def add(self, camera, moment, found, with_depth):
-        outlook = _outlook(camera, moment, with_depth)
+        camera_state = _outlook(camera, moment, with_depth)
         self.frames += 1
-        found = self.tracker.identify(found, self.frames * FRAME_NS, outlook)
-        trunks = {each.index: each for each in self.tracker.survey.update(found, outlook)}
+        found = self.tracker.identify(found, self.frames * FRAME_NS, camera_state)
+        trunks = {each.index: each for each in self.tracker.survey.update(found, camera_state)}
         pairs = {}  # of two boxes on one trunk, the one that has a position counts
         for index, tube in enumerate(owners(found, moment.view)):
             if tube and not pairs.get(tube):
                 pairs[tube] = trunks.get(index)
         for tube in moment.view.tubes:
-            base = moved(moment.drift, tube.axis[0])
+            base = transform_points(moment.drift, tube.axis[0])
             distance = np.linalg.norm(base - moment.odometry[:3, 3])
             if abs(tube.axis[0, 1]) < 1:
                 key = tube.axis[0, 0]
@@ -130,8 +130,10 @@ def _cost(pipeline):
             found = pipeline(moment.view.image)
             found.label_image()
             middle = time.perf_counter()
-            outlook = _outlook(camera, moment, True)
-            tracker.survey.update(tracker.identify(found, number * FRAME_NS, outlook), outlook)
+            camera_state = _outlook(camera, moment, True)
+            tracker.survey.update(
+                tracker.identify(found, number * FRAME_NS, camera_state), camera_state
+            )
             times.append((middle - started, time.perf_counter() - middle, len(found)))
         inference, placing, trunks = np.median(times, axis=0)
         rows.append(
@@ -155,7 +157,7 @@ def _cost(pipeline):
         while max(tracker.survey.vines, default=0) < 1000 * stretch or frames < 1:
             frames, number = frames + 1, number + 1
             odometry = pose_at(np.array([number // 4 * 7.0, 0, 0]))
-            moved_on = replace(outlook, odometry=odometry, target=odometry)
+            moved_on = replace(camera_state, odometry=odometry, target=odometry)
             tracker.survey.update(tracker.identify(found, number * 10**9, moved_on), moved_on)
         rows.append(
             [

@@ -9,15 +9,15 @@ from torch.nn import functional
 from torchvision.ops import sigmoid_focal_loss
 from transformers import Sam2Model
 
-from vine_seg_ros.core.prompts import POSITIVE, jittered
-from vine_seg_ros.dropclick.card import Card
-from vine_seg_ros.dropclick.model import Model
-from vine_seg_ros.dropclick.pixels import encoder_scale
-from vine_seg_ros.dropclick.views import Views
-from vine_seg_ros.dropclick.weights import fetch_weights
+from vine_seg_ros.datasets.prompts import POSITIVE, jittered
+from vine_seg_ros.labelling.dropclick.card import Card
+from vine_seg_ros.labelling.dropclick.model import Model
+from vine_seg_ros.labelling.dropclick.pixels import encoder_scale
+from vine_seg_ros.labelling.dropclick.teaching.views import Views
+from vine_seg_ros.labelling.dropclick.weights import fetch_weights
 from vine_seg_ros.networks.dropclick import sample
 from vine_seg_ros.networks.sam import DEVIATION, MEAN
-from vine_seg_ros.training.loop import Course, fit
+from vine_seg_ros.training.loop import TrainingPlan, fit
 
 SIDE = 1024
 STEPS, VIEWS, RATE = 600, 100, 2e-4
@@ -79,7 +79,7 @@ def tuned(labels, checkpoint):
         dice = 1 - (2 * (masks * truth).sum(1) + 1) / (masks.sum(1) + truth.sum(1) + 1)
         return {"focal": 20 * sigmoid_focal_loss(logits, truth).mean(), "dice": dice.mean()}
 
-    course = Course(STEPS, batches, loss, lambda _: RATE)
+    course = TrainingPlan(STEPS, batches, loss, lambda _: RATE)
     fit(model.network.decoder, course, checkpoint, "tuned", lambda *_: None)
     model.network.to(model.device)
     return model

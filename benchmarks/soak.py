@@ -19,9 +19,9 @@ from support.robot import SECOND, Robot, frame
 from tf2_msgs.msg import TFMessage
 
 from benchmarks.measures import OUT, print_table
-from vine_seg_ros.core.poses import pose_at
+from vine_seg_ros.geometry.poses import pose_at
 from vine_seg_ros.messages.results import TOPICS
-from vine_seg_ros.nodes.ros import LATCHED_QOS, MESSAGES, class_of
+from vine_seg_ros.nodes.common.ros import LATCHED_QOS, MESSAGES, class_of
 from vine_seg_ros.simulation.drive import drive, mount_of
 from vine_seg_ros.simulation.viewpoints import robot_camera
 from vine_seg_ros.simulation.vineyard import Vineyard

@@ -7,10 +7,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.measures import print_table, seconds
-from vine_seg_ros.core.frames import Frame
-from vine_seg_ros.labels.model import objects_of
-from vine_seg_ros.labels.store.history import Labels
-from vine_seg_ros.labels.store.project import Project
+from vine_seg_ros.datasets.labels import objects_of
+from vine_seg_ros.datasets.project.history import FrameLabels
+from vine_seg_ros.datasets.project.project import Project
+from vine_seg_ros.frames.frame import Frame
 from vine_seg_ros.simulation.renderer import render
 from vine_seg_ros.simulation.viewpoints import robot_camera
 from vine_seg_ros.simulation.vineyard import Vineyard
@@ -32,7 +32,7 @@ def filled(folder, count, state="reviewed"):
                 project.admit(replace(first, digest=f"{number:032x}.png", values=values))
                 (path := project.entry(number).path).parent.mkdir(exist_ok=True)
                 path.hardlink_to(original)
-            project.edit(number, Labels(objects, state, confidence=number * 0.618 % 1))
+            project.edit(number, FrameLabels(objects, state, confidence=number * 0.618 % 1))
     return folder
 
 

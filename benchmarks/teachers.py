@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.measures import DATA, OUT, print_table
-from vine_seg_ros.core.crops import square_crop
-from vine_seg_ros.dropclick.weights import fetch_weights
-from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.pictures import frame_of
-from vine_seg_ros.training.data import split
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.image_files import load_frame
+from vine_seg_ros.geometry.crops import square_crop
+from vine_seg_ros.labelling.dropclick.weights import fetch_weights
+from vine_seg_ros.labelling.pseudo_labels.pseudo_label import with_masks
+from vine_seg_ros.labelling.pseudo_labels.teachers import Lessons, taught
+from vine_seg_ros.training.data.splits import split
 from vine_seg_ros.training.settings import PseudoLabelSettings, TrainSettings
-from vine_seg_ros.workflows.pseudo_label import with_masks
-from vine_seg_ros.workflows.teachers import Lessons, taught
-from vine_seg_ros.workflows.train import train_on
+from vine_seg_ros.training.train import train_on
 
 FOLDS = (("white_stones", "grey_blur"), ("dark_green", "bright_grass"), ("red_stones",))
 STEPS = 600  # of the student
@@ -28,11 +28,13 @@ def _generated(method, fold):
     if not (kept := folder / "masks.pickle").exists():
         crops = split([read_labels(DATA / "trunk_crops")], fold).train[0]
         boxes = read_labels(DATA / "trunk_boxes" / "images" / "train")
-        unlabelled = [square_crop(frame_of(i).image, box) for i in boxes.images for box in i.boxes]
+        unlabelled = [
+            square_crop(load_frame(i).image, box) for i in boxes.images for box in i.boxes
+        ]
         lessons = Lessons(crops, unlabelled, folder, lambda *_: None)
         teacher = taught(lessons, PseudoLabelSettings(method), lambda: fetch_weights("tiny"))
         images = tuple(
-            replace(each, objects=with_masks(teacher, frame_of(each).image, each.objects)[0])
+            replace(each, objects=with_masks(teacher, load_frame(each).image, each.objects)[0])
             for each in boxes.images
         )
         kept.write_bytes(pickle.dumps(replace(boxes, images=images)))

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from benchmarks.measures import DATA
-from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.pictures import frame_of
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.image_files import load_frame
 
 
 def real_workload(shape, frames, trunks):
@@ -24,6 +24,8 @@ def real_workload(shape, frames, trunks):
                 half = (box[1] - box[0]) / 2 * shape[0] / image.shape[0]
                 boxes.append(np.clip([centre - half, centre + half], 0, size).ravel())
     wide = [each for each in labels.images if each.shape[1] > each.shape[0]]
-    photos = (frame_of(wide[index]).image for index in rng.choice(len(wide), frames, replace=False))
+    photos = (
+        load_frame(wide[index]).image for index in rng.choice(len(wide), frames, replace=False)
+    )
     images = np.stack([cv2.resize(each, size.tolist()) for each in photos])
     return images, rng.choice(np.array(boxes, np.float32), (frames, trunks))

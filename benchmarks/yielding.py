@@ -16,7 +16,7 @@ from std_srvs.srv import Trigger
 from benchmarks.dropclick import taught_project
 from benchmarks.measures import DATA, peak_megabytes, print_table
 from benchmarks.node import PROFILE, TRUNKS, Camera, segmenter, start
-from vine_seg_ros.nodes.ros import LATCHED_QOS
+from vine_seg_ros.nodes.common.ros import LATCHED_QOS
 from vine_seg_ros.simulation.workload import workload
 
 RATE, FRAMES, ROUNDS = 10, 200, 2

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from vine_seg_ros.core.jetson import jetpack_version
+from vine_seg_ros.core.machine.jetson import jetpack_version
 
 REQUIREMENTS = Path(__file__).parents[1] / "requirements"
 # Several distributions provide each of these modules, and pip would put ours over another.

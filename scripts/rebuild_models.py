@@ -10,18 +10,18 @@ from functools import cache
 from pathlib import Path
 
 from vine_seg_ros.cli.progress import showing_progress
-from vine_seg_ros.core.crops import square_of
-from vine_seg_ros.dropclick.weights import fetch_weights
-from vine_seg_ros.labels.coco import write_coco
-from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.pictures import frame_of
-from vine_seg_ros.runtimes.model_folder import NETWORKS, ModelFolder
-from vine_seg_ros.training.data import without
+from vine_seg_ros.datasets.formats.coco import write_coco
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.image_files import load_frame
+from vine_seg_ros.datasets.render_stills import render_stills
+from vine_seg_ros.geometry.crops import square_of
+from vine_seg_ros.labelling.dropclick.weights import fetch_weights
+from vine_seg_ros.labelling.pseudo_labels.pseudo_label import with_masks
+from vine_seg_ros.labelling.pseudo_labels.teachers import stock_sam
+from vine_seg_ros.perception.runtimes.model_folder import NETWORKS, ModelFolder
+from vine_seg_ros.training.data.splits import without
 from vine_seg_ros.training.settings import TrainSettings
-from vine_seg_ros.workflows.pseudo_label import with_masks
-from vine_seg_ros.workflows.render_stills import render_stills
-from vine_seg_ros.workflows.teachers import stock_sam
-from vine_seg_ros.workflows.train import train_on
+from vine_seg_ros.training.train import train_on
 
 ROOT = Path(__file__).resolve().parents[1]
 SETTINGS = {
@@ -97,7 +97,7 @@ def with_sam_masks(image, names, smallest):
         for each, box in zip(image.objects, image.boxes, strict=True)
         if not each.crowd and square_of(box)[2] >= smallest[names[each.category]]
     )
-    return replace(image, objects=with_masks(sam(), frame_of(image).image, wanted)[0])
+    return replace(image, objects=with_masks(sam(), load_frame(image).image, wanted)[0])
 
 
 def main():

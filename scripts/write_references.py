@@ -7,8 +7,9 @@ import textwrap
 from pathlib import Path
 
 from vine_seg_ros.core.settings import Settings
-from vine_seg_ros.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
-from vine_seg_ros.nodes.settings import LabellerSettings, NodeSettings, PlaceSettings
+from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.nodes.labeller.settings import LabellerSettings
+from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings, PlaceSettings
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 
 ROOT = Path(__file__).parents[1]
@@ -16,8 +17,8 @@ NODES = {
     "trunk_segmenter": (NodeSettings, PlaceSettings, DetectionSettings, ModelSettings),
     "labeller": (LabellerSettings, WeightSettings, LabelSettings, TeachSettings),
 }
-for module in ROOT.glob("vine_seg_ros/*/settings.py"):
-    importlib.import_module(f"vine_seg_ros.{module.parent.name}.settings")
+for module in ROOT.glob("vine_seg_ros/**/settings.py"):
+    importlib.import_module(".".join(module.relative_to(ROOT).with_suffix("").parts))
 GROUPS = {
     group.__name__: group
     for parent in Settings.__subclasses__()

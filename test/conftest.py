@@ -7,13 +7,13 @@ from support.exports import exports, ultralytics  # noqa: F401
 from support.gpu import fake_gpu  # noqa: F401
 
 from vine_seg_ros import Pipeline
-from vine_seg_ros.dropclick.weights import fetch_weights
-from vine_seg_ros.labels.store.project import Project
+from vine_seg_ros.datasets.project.project import Project
+from vine_seg_ros.labelling.dropclick.weights import fetch_weights
+from vine_seg_ros.recordings.bags.render_row import render_row
 from vine_seg_ros.simulation.renderer import render
+from vine_seg_ros.simulation.settings import RenderSettings
 from vine_seg_ros.simulation.viewpoints import robot_camera
 from vine_seg_ros.simulation.vineyard import Vineyard
-from vine_seg_ros.workflows.render_row import render_row
-from vine_seg_ros.workflows.settings import RenderSettings
 
 settings.register_profile(
     "seeded",

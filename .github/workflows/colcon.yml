@@ -35,4 +35,4 @@ jobs:
           source install/setup.bash
           python -m colcon test --return-code-on-test-failure --event-handlers console_direct+ \
             --python-testing pytest \
-            --pytest-args test/{cli,core,labels,launch_files,messages,nodes,perception,recordings,runtimes}
+            --pytest-args test/{batch,cli,core,datasets,evaluation,geometry,launch_files,messages,nodes,perception,recordings,tracking}

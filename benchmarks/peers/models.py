@@ -5,7 +5,7 @@ import numpy as np
 import torch
 from ultralytics import YOLO
 
-from vine_seg_ros.core.letterbox import Letterbox
+from vine_seg_ros.geometry.letterbox import Letterbox
 
 
 def random_yolo(config, classes, photo):

@@ -6,10 +6,10 @@ import pytest
 from support.command import instances, vine_seg
 
 from vine_seg_ros.core.images import write_image
-from vine_seg_ros.labels import rle
-from vine_seg_ros.labels.coco import write_coco
-from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.model import Thresholds
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.datasets.formats.coco import write_coco
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.labels import Thresholds
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,9 @@ from support.projects import picture
 
 from vine_seg_ros import VineSegError
 from vine_seg_ros.core.images import write_image
-from vine_seg_ros.labels.formats import CLASS_IDS, read_labels
-from vine_seg_ros.runtimes.model_folder import ModelFolder, shipped_model
-from vine_seg_ros.runtimes.probe import Probe
+from vine_seg_ros.datasets.formats.reading import CLASS_IDS, read_labels
+from vine_seg_ros.perception.runtimes.model_folder import ModelFolder, shipped_model
+from vine_seg_ros.perception.runtimes.probe import Probe
 
 
 @pytest.mark.parametrize("target", TARGETS)

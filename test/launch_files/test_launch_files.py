@@ -24,10 +24,10 @@ from support.robot import Robot, exchange, frame, until
 from vision_msgs.msg import Detection2DArray
 
 from launch import LaunchDescription
-from vine_seg_ros.nodes.ros import MESSAGES
+from vine_seg_ros.nodes.common.ros import MESSAGES
+from vine_seg_ros.recordings.bags.render_row import render_row
+from vine_seg_ros.simulation.settings import RenderSettings
 from vine_seg_ros.simulation.workload import workload
-from vine_seg_ros.workflows.render_row import render_row
-from vine_seg_ros.workflows.settings import RenderSettings
 
 IN_THE_FILE = {"max_detections": 1, "compressed": True, "confidence": 0.2, "runtime": "onnxruntime"}
 PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"

@@ -11,7 +11,7 @@ pytest.importorskip("rclpy")
 from sensor_msgs.msg import Image
 
 from vine_seg_ros.messages.reading import image_of
-from vine_seg_ros.nodes.ros import MESSAGES
+from vine_seg_ros.nodes.common.ros import MESSAGES
 
 BYTES = {
     "mono8": 1, "bgr8": 3, "rgb8": 3, "bgra8": 4, "rgba8": 4, "yuv422": 2,

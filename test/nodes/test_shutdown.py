@@ -71,7 +71,7 @@ def test_the_player_ends_in_the_middle_of_a_long_pause(robot, view, tmp_path):
 def test_a_node_that_is_stuck_exits_all_the_same(robot):
     code = """
 import time
-from vine_seg_ros.nodes import shutdown
+from vine_seg_ros.nodes.common import shutdown
 shutdown.SECONDS_TO_CLOSE = 0.2
 shutdown.request_on_signal()
 print("stuck", flush=True)

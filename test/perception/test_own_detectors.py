@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from vine_seg_ros import Pipeline, VineSegError
-from vine_seg_ros.core.boxes import box_iou
+from vine_seg_ros.geometry.boxes import box_iou
 from vine_seg_ros.perception.layouts import layout_of
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vine_seg_ros import Pipeline, VineSegError
-from vine_seg_ros.core.boxes import box_iou
-from vine_seg_ros.core.ownership import settle
+from vine_seg_ros.geometry.boxes import box_iou
+from vine_seg_ros.geometry.overlaps import resolve_overlaps
 from vine_seg_ros.perception.segmenter import segment_boxes
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 
@@ -135,7 +135,7 @@ def test_a_contested_pixel_goes_to_the_most_probable_trunk(seed, count):
     logits = [rng.integers(-1, 4, (y2 - y1, x2 - x1)) for x1, y1, x2, y2 in bounds]
     full, owners = np.zeros((count + 1, 20, 20)), np.zeros((20, 20), int)
     for number, ((x1, y1, x2, y2), mask) in enumerate(
-        zip(bounds, settle(logits, bounds), strict=True), 1
+        zip(bounds, resolve_overlaps(logits, bounds), strict=True), 1
     ):
         full[number, y1:y2, x1:x2] = logits[number - 1]
         owners[y1:y2, x1:x2] += mask * number

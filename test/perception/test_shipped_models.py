@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from support.accuracy import box_scores, largest_only, mask_scores
 
-from vine_seg_ros.core.boxes import areas, box_iou, intersections
 from vine_seg_ros.core.images import find_files, read_image
-from vine_seg_ros.labels.formats import read_labels
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.geometry.boxes import areas, box_iou, intersections
 
 # The person in three photos of robot_rows; model-labelled.
 PERSON = {"004": (175, 65, 258, 497), "006": (298, 137, 360, 478), "010": (120, 122, 190, 480)}

@@ -16,11 +16,11 @@ from support.command import instances, vine_seg
 
 from vine_seg_ros import VineSegError
 from vine_seg_ros.core.pixels import decode_compressed_depth, decode_depth, metres
-from vine_seg_ros.labels import rle
+from vine_seg_ros.datasets import rle
 from vine_seg_ros.messages.reading import stamp_of
-from vine_seg_ros.recordings.bag import Bag
-from vine_seg_ros.recordings.storage.records import zstd
-from vine_seg_ros.recordings.types import result_types
+from vine_seg_ros.recordings.bags.bag import Bag
+from vine_seg_ros.recordings.bags.storage.records import zstd
+from vine_seg_ros.recordings.bags.types import result_types
 
 MAKERS = {
     "a.db3": bags.db3,

@@ -3,7 +3,7 @@ import pytest
 
 from vine_seg_ros import VineSegError
 from vine_seg_ros.core.images import write_image
-from vine_seg_ros.recordings.bag_writer import BAG_MESSAGES, write_bag
+from vine_seg_ros.recordings.bags.writer import BAG_MESSAGES, write_bag
 from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import frames_of
 from vine_seg_ros.recordings.video import write_video

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from vine_seg_ros.labels import rle
-from vine_seg_ros.labels.model import objects_of
-from vine_seg_ros.labels.pictures import frame_of
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.datasets.image_files import load_frame
+from vine_seg_ros.datasets.labels import objects_of
+from vine_seg_ros.evaluation.evaluate import evaluate_by_class
+from vine_seg_ros.evaluation.settings import EvaluateSettings
 from vine_seg_ros.perception.settings import DetectionSettings
-from vine_seg_ros.workflows.evaluate import evaluate_by_class
-from vine_seg_ros.workflows.settings import EvaluateSettings
 
 MATCH_IOU = 0.3  # the labels' own boxes are too rough for more
 
@@ -22,7 +22,7 @@ def box_scores(pipeline, labels):
     )
     ids = {name: number for number, name in labels.categories.items()}
     images = tuple(
-        replace(each, objects=objects_of(pipeline.detect(frame_of(each).image), ids))
+        replace(each, objects=objects_of(pipeline.detect(load_frame(each).image), ids))
         for each in labels.images
     )
     pipeline.detection = before
@@ -44,7 +44,7 @@ def mask_scores(pipeline, labels):
     rows = []
     for labelled in labels.images:
         true = labelled.instances(labels.categories)
-        found = pipeline.segment(frame_of(labelled).image, true.boxes)
+        found = pipeline.segment(load_frame(labelled).image, true.boxes)
         for ours, theirs in zip(found.patches, true.patches, strict=True):
             widths = [np.median(each.sum(1)[theirs.any(1)]) for each in (ours, theirs)]
             rows.append(((ours & theirs).sum() / (ours | theirs).sum(), widths[0] / widths[1]))

@@ -10,10 +10,10 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from vine_seg_ros.messages.reading import RAW
-from vine_seg_ros.recordings.bag_writer import BAG_MESSAGES
+from vine_seg_ros.recordings.bags.types import standard_types
+from vine_seg_ros.recordings.bags.writer import BAG_MESSAGES
 from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import frames_of
-from vine_seg_ros.recordings.types import standard_types
 
 SECOND = 10**9
 

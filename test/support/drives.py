@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from vine_seg_ros.core.poses import pose_at
-from vine_seg_ros.core.transforms import Transforms
+from vine_seg_ros.geometry.poses import pose_at
+from vine_seg_ros.geometry.tf_buffer import TfBuffer
 from vine_seg_ros.messages.settings import GroundSettings
-from vine_seg_ros.messages.surroundings import Surroundings, add_transforms
-from vine_seg_ros.recordings.bag_writer import BAG_MESSAGES
+from vine_seg_ros.messages.synchroniser import SensorSynchroniser, add_transforms
+from vine_seg_ros.recordings.bags.writer import BAG_MESSAGES
 from vine_seg_ros.simulation.drive import mount_of
 from vine_seg_ros.simulation.renderer import render
 from vine_seg_ros.simulation.viewpoints import robot_camera
@@ -33,18 +33,18 @@ class Shot:
         )
 
     def surroundings(self, image_topic="/image"):
-        transforms = Transforms()
+        transforms = TfBuffer()
         add_transforms(transforms, self.mount, static=True)
         add_transforms(transforms, self.odometry, static=False)
-        around = Surroundings(transforms, image_topic, "/camera_info", "/depth")
+        around = SensorSynchroniser(transforms, image_topic, "/camera_info", "/depth")
         around.info = self.info
         around.depths.append(self.depth)
         return around
 
-    def outlook(self, depth=True, shape=SHAPE, target="odom", **settings):
+    def camera_state(self, depth=True, shape=SHAPE, target="odom", **settings):
         around, shot = self.surroundings(), (OPTICAL, self.stamp, shape)
-        outlook = around.outlook(*shot, GroundSettings(**settings), target)
-        return replace(outlook, depth=around.depth(*shot) if depth else None)
+        camera_state = around.camera_state(*shot, GroundSettings(**settings), target)
+        return replace(camera_state, depth=around.depth(*shot) if depth else None)
 
     def error(self, base):
         """The distance to the nearest true base."""

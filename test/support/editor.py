@@ -4,15 +4,15 @@ import os
 import sys
 from pathlib import Path
 
-from vine_seg_ros.labels.model import LabelledObject
-from vine_seg_ros.labels.store.history import Labels
-from vine_seg_ros.labels.store.project import Project
+from vine_seg_ros.datasets.labels import LabelledObject
+from vine_seg_ros.datasets.project.history import FrameLabels
+from vine_seg_ros.datasets.project.project import Project
 
 
 def labels_for(number):
     """Large enough to span pages, and wrong if any part is from another edit."""
     objects = (LabelledObject((0, 0, number, n), 1, maker="x" * 500) for n in range(20))
-    return Labels(tuple(objects), "reviewed")
+    return FrameLabels(tuple(objects), "reviewed")
 
 
 def edit(folder, frame, acknowledge, most=10**9):

@@ -27,19 +27,19 @@ from support import bags
 from support.projects import add, block, picture, thing
 from vine_seg_ros import VineSegError
 from vine_seg_ros.core.pixels import metres
-from vine_seg_ros.gaze.settings import FixationSettings
-from vine_seg_ros.labels import rle
-from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.store.history import Labels
-from vine_seg_ros.labels.store.project import Project
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.datasets.export_labels import export_labels
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.project.history import FrameLabels
+from vine_seg_ros.datasets.project.project import Project
+from vine_seg_ros.datasets.settings import ExportSettings
+from vine_seg_ros.labelling.gaze.label import fixations_in
+from vine_seg_ros.labelling.gaze.settings import FixationSettings
 from vine_seg_ros.messages.reading import depth_of, image_of
+from vine_seg_ros.perception.runtimes.model_folder import Manifest, ModelFolder
+from vine_seg_ros.perception.runtimes.probe import Probe
 from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import frames_of
-from vine_seg_ros.runtimes.model_folder import Manifest, ModelFolder
-from vine_seg_ros.runtimes.probe import Probe
-from vine_seg_ros.workflows.export_labels import export_labels
-from vine_seg_ros.workflows.gaze import fixations_in
-from vine_seg_ros.workflows.settings import ExportSettings
 
 SECONDS, BYTES = 10, 2**30  # for a case; the memory is on top of what the imports take
 NUMBERS = (0, 1, 2, 3, 127, 255, 2**15, 2**16 - 1, 2**24, 2**31 - 1, 2**31, 2**32 - 1, 2**63 - 1)
@@ -136,7 +136,7 @@ def labels(folder):
         project.class_id("trunk")
         for seed in range(2):
             objects = thing(block(3, 4, 9, 20) ^ block(5, 6, 7, 9)), thing(block(20, 0, 22, 30))
-            project.edit(add(project, seed), Labels(objects, "reviewed"))
+            project.edit(add(project, seed), FrameLabels(objects, "reviewed"))
         for kind in ("coco", "yolo", "yolo-boxes", "voc", "labelme", "masks", "crops"):
             export_labels(project, folder / kind, ExportSettings(kind))
             samples += files_in(folder / kind, *[".png"] * (kind in ("masks", "crops")))

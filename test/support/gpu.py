@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 FAKES = Path(__file__).parent / "fake_gpu"
-AFFECTED = ("cuda", "tensorrt", "vine_seg_ros.runtimes.tensorrt")
+AFFECTED = ("cuda", "tensorrt", "vine_seg_ros.perception.runtimes.tensorrt")
 
 
 def _unload():

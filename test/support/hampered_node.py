@@ -4,8 +4,8 @@ import sys
 import time
 
 from vine_seg_ros import Pipeline, VineSegError
-from vine_seg_ros.nodes import breakdown
-from vine_seg_ros.nodes.trunk_segmenter import main
+from vine_seg_ros.nodes.trunk_segmenter import watchdog as breakdown
+from vine_seg_ros.nodes.trunk_segmenter.__main__ import main
 
 detect = Pipeline.detect
 breakdown.FAILING_SECONDS = 0.5

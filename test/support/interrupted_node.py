@@ -18,4 +18,4 @@ def interrupted(message, **fields):
 
 
 Image.__init__ = interrupted
-importlib.import_module(f"vine_seg_ros.nodes.{sys.argv[1]}").main()
+importlib.import_module(f"vine_seg_ros.nodes.{sys.argv[1]}.__main__").main()

@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 
-from vine_seg_ros.core.frames import Frame
 from vine_seg_ros.core.images import write_image
-from vine_seg_ros.labels import rle
-from vine_seg_ros.labels.model import LabelledObject, masked
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.datasets.labels import LabelledObject, masked
+from vine_seg_ros.frames.frame import Frame
 
 SHAPE = (30, 40)
 

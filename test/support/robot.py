@@ -20,7 +20,7 @@ from sensor_msgs.msg import Image
 
 from vine_seg_ros.messages.reading import stamp_of
 from vine_seg_ros.messages.results import TOPICS
-from vine_seg_ros.nodes.ros import MESSAGES, class_of
+from vine_seg_ros.nodes.common.ros import MESSAGES, class_of
 
 NODE = ["-m", "vine_seg_ros.nodes.trunk_segmenter"]
 PLAYER = ["-m", "vine_seg_ros.nodes.player"]

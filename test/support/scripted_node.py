@@ -4,11 +4,11 @@ import os
 from dataclasses import replace
 
 from vine_seg_ros import Pipeline
-from vine_seg_ros.core.transforms import Transforms
-from vine_seg_ros.messages import surroundings
-from vine_seg_ros.nodes.trunk_segmenter import main
+from vine_seg_ros.geometry.tf_buffer import TfBuffer
+from vine_seg_ros.messages import synchroniser as surroundings
+from vine_seg_ros.nodes.trunk_segmenter.__main__ import main
 
-detect, lookup, depth_of = Pipeline.detect, Transforms.lookup, surroundings.depth_of
+detect, lookup, depth_of = Pipeline.detect, TfBuffer.lookup, surroundings.depth_of
 
 
 def with_a_post(pipeline, image):
@@ -26,6 +26,6 @@ def announced_depth(message):
     return depth_of(message)
 
 
-Pipeline.detect, Transforms.lookup = with_a_post, announced_lookup
+Pipeline.detect, TfBuffer.lookup = with_a_post, announced_lookup
 surroundings.depth_of = announced_depth
 main()

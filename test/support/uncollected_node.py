@@ -5,12 +5,12 @@ import os
 import weakref
 
 from vine_seg_ros import Pipeline
-from vine_seg_ros.core.transforms import Transforms
-from vine_seg_ros.messages.surroundings import Surroundings
-from vine_seg_ros.nodes.camera_stream import CameraStream
-from vine_seg_ros.nodes.trunk_segmenter import main
-from vine_seg_ros.perception.survey import Survey
-from vine_seg_ros.runtimes import choice
+from vine_seg_ros.geometry.tf_buffer import TfBuffer
+from vine_seg_ros.messages.synchroniser import SensorSynchroniser
+from vine_seg_ros.nodes.trunk_segmenter.__main__ import main
+from vine_seg_ros.nodes.trunk_segmenter.camera_stream import CameraStream
+from vine_seg_ros.perception.runtimes import selection as choice
+from vine_seg_ros.tracking.landmark_map import LandmarkMap
 
 
 def announce(thing, name):
@@ -24,7 +24,7 @@ def watch(kind):
     kind.__init__ = lambda self, *rest: construct(announce(self, kind.__name__), *rest)
 
 
-for each in (CameraStream, Pipeline, Surroundings, Survey, Transforms):
+for each in (CameraStream, Pipeline, SensorSynchroniser, LandmarkMap, TfBuffer):
     watch(each)
 open_network = choice.open_network
 choice.open_network = lambda *arguments: announce(open_network(*arguments), "network")

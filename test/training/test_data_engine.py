@@ -14,25 +14,25 @@ from support.command import vine_seg
 from support.projects import add, block, thing
 
 from vine_seg_ros import Pipeline, VineSegError
-from vine_seg_ros.core.boxes import box_iou
-from vine_seg_ros.labels import rle
-from vine_seg_ros.labels.filter import Tally
-from vine_seg_ros.labels.formats import read_labels
-from vine_seg_ros.labels.store.history import Labels
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.import_labels import import_labels
+from vine_seg_ros.datasets.project.history import FrameLabels
+from vine_seg_ros.datasets.render_stills import render_stills
+from vine_seg_ros.evaluation.trial import shifted_views
+from vine_seg_ros.geometry.boxes import box_iou
+from vine_seg_ros.labelling.pseudo_labels.filter import Tally
 from vine_seg_ros.networks.eln import SslEln
 from vine_seg_ros.networks.stock import Stock
-from vine_seg_ros.runtimes.model_folder import file_of, shipped_model
+from vine_seg_ros.perception.runtimes.model_folder import file_of, shipped_model
 from vine_seg_ros.training import ssl_eln
-from vine_seg_ros.training.cuttings import Cuttings
-from vine_seg_ros.training.export import export
-from vine_seg_ros.training.posts import draw_post
-from vine_seg_ros.training.segmenter_data import SegmenterBatches
+from vine_seg_ros.training.adapt import adapt
+from vine_seg_ros.training.adapt.report import verdict
+from vine_seg_ros.training.data.copy_paste import CopyPaste
+from vine_seg_ros.training.data.posts import draw_post
+from vine_seg_ros.training.data.segmenter import SegmenterBatches
+from vine_seg_ros.training.export.graphs import export
 from vine_seg_ros.training.settings import DECODERS, AdaptSettings
-from vine_seg_ros.workflows import adapt
-from vine_seg_ros.workflows.adapt_report import verdict
-from vine_seg_ros.workflows.import_labels import import_labels
-from vine_seg_ros.workflows.render_stills import render_stills
-from vine_seg_ros.workflows.trial import moved
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +128,7 @@ def test_compare_writes_a_table_a_plot_and_folders_that_run(stills, tmp_path, vi
 
 
 def test_pasting_adds_labelled_objects(stills):
-    cuttings = Cuttings([read_labels(stills)], ["trunk"], 640)
+    cuttings = CopyPaste([read_labels(stills)], ["trunk"], 640)
     window, rows, rng = (
         np.zeros((384, 384, 3), np.uint8),
         np.zeros((0, 5)),
@@ -157,7 +157,7 @@ def test_posts_are_drawn_beside_trunks_and_hide_none():
 
 def test_a_moved_view_keeps_its_labels_on_their_objects(data):
     image = read_labels(data / "new_vineyard" / "camera_a.json").images[0]
-    for _, objects in moved([image], 4):
+    for _, objects in shifted_views([image], 4):
         for before, after in zip(image.objects, objects, strict=True):
             assert after.box == pytest.approx(rle.box_of(after.mask), abs=2)
             assert after.box != before.box
@@ -167,7 +167,7 @@ def test_adapt_says_how_many_frames_it_needs_and_trains_on_no_neighbour_of_a_hel
     def label(seed, **state):
         project.edit(
             add(project, seed),
-            Labels((thing(block(0, 0, 5, 9), project.class_id("trunk")),), **state),
+            FrameLabels((thing(block(0, 0, 5, 9), project.class_id("trunk")),), **state),
         )
 
     for seed in (0, 10, 20):

@@ -11,13 +11,13 @@ torch = pytest.importorskip("torch")
 from support.command import vine_seg
 
 from vine_seg_ros import Pipeline
+from vine_seg_ros.datasets.render_stills import render_stills
 from vine_seg_ros.networks.detector import Detector
 from vine_seg_ros.networks.segmenter import Segmenter
-from vine_seg_ros.runtimes import loading
-from vine_seg_ros.runtimes.model_folder import ModelFolder
-from vine_seg_ros.runtimes.settings import RuntimeSettings
-from vine_seg_ros.training.export import export
-from vine_seg_ros.workflows.render_stills import render_stills
+from vine_seg_ros.perception.runtimes import loading
+from vine_seg_ros.perception.runtimes.model_folder import ModelFolder
+from vine_seg_ros.perception.runtimes.settings import RuntimeSettings
+from vine_seg_ros.training.export.graphs import export
 
 MANIFEST = {
     "format": 1,

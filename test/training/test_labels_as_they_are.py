@@ -11,13 +11,15 @@ torch = pytest.importorskip("torch")
 from torchvision.ops import complete_box_iou_loss
 
 from vine_seg_ros import VineSegError
-from vine_seg_ros.labels.model import LabelledImage, LabelledObject, LabelSet, masked
-from vine_seg_ros.runtimes.model_folder import ModelFolder, shipped_model
-from vine_seg_ros.training import detector_data, losses, tasks
-from vine_seg_ros.training.cuttings import Cuttings
-from vine_seg_ros.training.detector_data import DetectorBatches
-from vine_seg_ros.training.sampling import site_weights
-from vine_seg_ros.training.segmenter_data import SegmenterBatches
+from vine_seg_ros.datasets.labels import LabelledImage, LabelledObject, LabelSet, masked
+from vine_seg_ros.perception.runtimes.model_folder import ModelFolder, shipped_model
+from vine_seg_ros.training import fitting as tasks
+from vine_seg_ros.training import losses
+from vine_seg_ros.training.data import detector as detector_data
+from vine_seg_ros.training.data.copy_paste import CopyPaste
+from vine_seg_ros.training.data.detector import DetectorBatches
+from vine_seg_ros.training.data.sampling import site_weights
+from vine_seg_ros.training.data.segmenter import SegmenterBatches
 from vine_seg_ros.training.settings import TrainSettings
 
 CLASSES = ("trunk", "post")
@@ -27,9 +29,11 @@ SHAPE, BOX = (300, 400), (170, 70, 230, 230)
 @pytest.fixture
 def source(tmp_path, monkeypatch):
     """Makes a source of one black image with one white object; the light is left alone."""
-    for module in ("detector_data", "segmenter_data"):
+    for module in ("detector", "segmenter"):
         for change in ("relight", "cast_shadow"):
-            monkeypatch.setattr(f"vine_seg_ros.training.{module}.{change}", lambda _, image: image)
+            monkeypatch.setattr(
+                f"vine_seg_ros.training.data.{module}.{change}", lambda _, image: image
+            )
     mask = np.zeros(SHAPE, bool)
     mask[BOX[1] : BOX[3], BOX[0] : BOX[2]] = True
     cv2.imwrite(str(tmp_path / "a.png"), mask * np.uint8(255))
@@ -92,7 +96,7 @@ def test_large_sites_get_equal_shares_and_a_tiny_one_less():
 
 
 def test_an_object_of_another_class_is_pasted_as_background(source):
-    cuttings = Cuttings([source("person")], CLASSES, detector_data.INPUT_SIZE)
+    cuttings = CopyPaste([source("person")], CLASSES, detector_data.INPUT_SIZE)
     window, rng = np.zeros((384, 384, 3), np.uint8), np.random.default_rng(0)
     assert not any(len(cuttings.paste(rng, window, np.zeros((0, 5)), 1)) for _ in range(5))
     assert window.any()

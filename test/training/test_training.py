@@ -12,20 +12,20 @@ from safetensors.torch import load_file
 from support.command import vine_seg
 
 from vine_seg_ros import Pipeline, VineSegError
-from vine_seg_ros.labels.formats import read_labels
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.render_stills import render_stills
 from vine_seg_ros.networks.blocks import Encoder
-from vine_seg_ros.runtimes.model_folder import NETWORKS, shipped_model
-from vine_seg_ros.runtimes.probe import Probe
+from vine_seg_ros.perception.runtimes.model_folder import NETWORKS, shipped_model
+from vine_seg_ros.perception.runtimes.probe import Probe
 from vine_seg_ros.training import loop
-from vine_seg_ros.training.data import split
-from vine_seg_ros.training.detector_data import DetectorBatches
-from vine_seg_ros.training.equalise import equalise
+from vine_seg_ros.training.data.detector import DetectorBatches
+from vine_seg_ros.training.data.splits import split
+from vine_seg_ros.training.export.equalise import equalise
+from vine_seg_ros.training.export.rounding import round_weights
+from vine_seg_ros.training.export.stem import widen_stem
+from vine_seg_ros.training.fitting import train_network
 from vine_seg_ros.training.losses import Cells, assign
-from vine_seg_ros.training.rounding import round_weights
 from vine_seg_ros.training.settings import TrainSettings
-from vine_seg_ros.training.stem import widen_stem
-from vine_seg_ros.training.tasks import train_network
-from vine_seg_ros.workflows.render_stills import render_stills
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +131,7 @@ def test_augmented_boxes_stay_on_their_objects(tmp_path, monkeypatch):
     cv2.imwrite(str(tmp_path / "a.png"), image)
     (tmp_path / "a.txt").write_text(f"0 {120 / 400} {140 / 300} {60 / 400} {160 / 300}")
     for change in ("relight", "cast_shadow"):
-        monkeypatch.setattr(f"vine_seg_ros.training.detector_data.{change}", lambda _, image: image)
+        monkeypatch.setattr(f"vine_seg_ros.training.data.detector.{change}", lambda _, image: image)
     images, targets, _ = DetectorBatches([read_labels(tmp_path)], ["trunk"])(
         np.random.default_rng(0), 24, 1.0
     )

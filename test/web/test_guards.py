@@ -12,15 +12,15 @@ from support.command import vine_seg
 from support.projects import add
 
 from vine_seg_ros import VineSegError
-from vine_seg_ros.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
-from vine_seg_ros.web.ahead import Ahead
+from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.labelling.jobs import tasks
+from vine_seg_ros.labelling.jobs.runner import Jobs
+from vine_seg_ros.labelling.session import EditingSession
 from vine_seg_ros.web.app import Workshop, make_app
 from vine_seg_ros.web.guards import MOST_BYTES, Access
+from vine_seg_ros.web.prefetcher import Prefetcher
 from vine_seg_ros.web.server import link
 from vine_seg_ros.web.settings import ServeSettings
-from vine_seg_ros.workflows import tasks
-from vine_seg_ros.workflows.clicking import Clicking
-from vine_seg_ros.workflows.jobs import Jobs
 
 JSON = {"Content-Type": "application/json"}
 
@@ -33,13 +33,13 @@ def offline():
 def running(project, access):
     """Gives a function that makes a request."""
     weights, labelling = WeightSettings(str(project.folder)), LabelSettings()
-    clicking = Clicking(project, weights, labelling)
+    clicking = EditingSession(project, weights, labelling)
     jobs = (
         Jobs(project, "a test"),
         tasks.Teach(weights, TeachSettings()),
         tasks.Label(weights, labelling),
     )
-    app = make_app(Workshop(clicking, Ahead(clicking, offline), *jobs), access)
+    app = make_app(Workshop(clicking, Prefetcher(clicking, offline), *jobs), access)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off"))
 
     def request(path, body=None, **headers):

@@ -10,11 +10,11 @@ from support.command import instances
 from support.page import serving
 from support.projects import add, block, thing
 
-from vine_seg_ros.core.frames import Frame
-from vine_seg_ros.core.prompts import click_point
-from vine_seg_ros.labels import rle
-from vine_seg_ros.labels.store.history import Labels
-from vine_seg_ros.labels.store.project import Project
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.datasets.project.history import FrameLabels
+from vine_seg_ros.datasets.project.project import Project
+from vine_seg_ros.datasets.prompts import click_point
+from vine_seg_ros.frames.frame import Frame
 from vine_seg_ros.simulation.renderer import render
 from vine_seg_ros.simulation.viewpoints import robot_camera
 from vine_seg_ros.simulation.vineyard import Vineyard
@@ -41,7 +41,7 @@ def own(served, visit):
         frame = (
             add(project, seed, name) if image is None else project.add(Frame(image, "a.png"), "")[0]
         )
-        project.edit(frame, Labels(objects, "proposed"))
+        project.edit(frame, FrameLabels(objects, "proposed"))
         return visit(f"{address}#{frame}", **device).ready(), lambda: project.read(frame)[1]
 
     return open_frame

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vine_seg_ros.workflows.settings import EvaluateSettings
+from vine_seg_ros.evaluation.settings import EvaluateSettings
 
 if TYPE_CHECKING:
-    from vine_seg_ros.workflows.evaluate import Report
+    from vine_seg_ros.evaluation.evaluate import Report
 
 COLUMNS = ("objects", "kept", "found", "false", "ap50", "recall", "precision", "on_other_class")
 CONFIDENCE_SOURCES = {
@@ -31,8 +31,8 @@ def evaluate(
     settings: EvaluateSettings,
 ) -> None:
     """Score each class in each folder. For AP, predict with a low --confidence, such as 0.01."""
-    from vine_seg_ros.workflows.evaluate import evaluate_by_class, read_both
-    from vine_seg_ros.workflows.mistake_sheets import write_sheets
+    from vine_seg_ros.evaluation.evaluate import evaluate_by_class, read_both
+    from vine_seg_ros.evaluation.mistake_sheets import write_sheets
 
     report = evaluate_by_class(*read_both(predicted, true), settings)
     if as_json:

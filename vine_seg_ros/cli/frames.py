@@ -13,8 +13,8 @@ import typer
 from vine_seg_ros.cli.progress import showing_progress
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
-from vine_seg_ros.recordings.settings import MapSettings
-from vine_seg_ros.workflows.settings import PlaySettings, RenderSettings
+from vine_seg_ros.recordings.settings import MapSettings, PlaySettings
+from vine_seg_ros.simulation.settings import RenderSettings
 
 INPUT_HELP = "A bag, a video, a folder of images or an image."
 Inputs = Annotated[list[Path], typer.Argument(metavar="INPUT...", help=INPUT_HELP)]
@@ -44,16 +44,18 @@ def segment(
     mapping: MapSettings,
 ) -> None:
     """Find and segment the trunks in recordings. The same command resumes."""
-    from vine_seg_ros.workflows.extras import Extras
-    from vine_seg_ros.workflows.inference import Recipe
-    from vine_seg_ros.workflows.segment import segment
+    from vine_seg_ros.batch.inference import Recipe
+    from vine_seg_ros.batch.outputs import ExtraOutputs
+    from vine_seg_ros.batch.segment import segment
 
     given = None
     if boxes:
-        from vine_seg_ros.labels.formats import read_labels  # every format's reader comes with it
+        from vine_seg_ros.datasets.formats.reading import (
+            read_labels,  # every format's reader comes with it
+        )
 
         given = read_labels(boxes, proposed=True)
-    extras = Extras(video, bag, mapping if with_map else None)
+    extras = ExtraOutputs(video, bag, mapping if with_map else None)
     with showing_progress("segmenting") as progress:
         done = segment(
             inputs, out, Recipe(model, detection, topic), given, extras, cluster, progress
@@ -78,7 +80,7 @@ def info(
     topic: Topic = None,
 ) -> None:
     """Say what a recording holds, and what of it is damaged."""
-    from vine_seg_ros.workflows.describe import describe
+    from vine_seg_ros.cli.info import describe
 
     logging.getLogger("vine_seg_ros.recordings").setLevel(logging.ERROR)  # the report says it
     with showing_progress("reading") as progress:
@@ -115,8 +117,8 @@ def render(
     settings: RenderSettings,
 ) -> None:
     """Write a synthetic row as a bag with truth.csv, or labelled stills for training."""
-    from vine_seg_ros.workflows.render_row import render_row
-    from vine_seg_ros.workflows.render_stills import render_stills
+    from vine_seg_ros.datasets.render_stills import render_stills
+    from vine_seg_ros.recordings.bags.render_row import render_row
 
     if out.exists():
         if any(out.iterdir()):

@@ -8,20 +8,20 @@ import typer
 from vine_seg_ros.cli.progress import showing_progress
 from vine_seg_ros.cli.projects import ProjectFolder
 from vine_seg_ros.core.errors import needs_extra
-from vine_seg_ros.dropclick import weights as sam_weights
-from vine_seg_ros.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
-from vine_seg_ros.gaze.settings import FixationSettings, GazeSettings
+from vine_seg_ros.labelling.dropclick import weights as sam_weights
+from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.labelling.gaze.settings import FixationSettings, GazeSettings
 from vine_seg_ros.web.settings import ServeSettings
 
 if TYPE_CHECKING:
-    from vine_seg_ros.labels.store.project import Project
+    from vine_seg_ros.datasets.project.project import Project
 
 
 def teach(project: ProjectFolder, *, weights: WeightSettings, settings: TeachSettings) -> None:
     """Fine-tune the labeller on the reviewed frames. The same command again resumes it."""
-    from vine_seg_ros.labels.store.project import Project
-    from vine_seg_ros.workflows.label import lessons_of
-    from vine_seg_ros.workflows.tasks import Teach
+    from vine_seg_ros.datasets.project.project import Project
+    from vine_seg_ros.labelling.jobs.tasks import Teach
+    from vine_seg_ros.labelling.label import lessons_of
 
     with Project.open(project) as opened:
         lessons_of(opened)
@@ -44,9 +44,9 @@ def label(
     settings: LabelSettings,
 ) -> None:
     """Propose labels for the frames that are not reviewed."""
-    from vine_seg_ros.labels.store.project import Project
-    from vine_seg_ros.workflows.label import add_clicks
-    from vine_seg_ros.workflows.tasks import Label
+    from vine_seg_ros.datasets.project.project import Project
+    from vine_seg_ros.labelling.jobs.tasks import Label
+    from vine_seg_ros.labelling.label import add_clicks
 
     with Project.open(project) as opened:
         if clicks:
@@ -67,7 +67,7 @@ def gaze(
     labelling: LabelSettings,
 ) -> None:
     """Add the frames that a person looked at, with proposals for what they saw."""
-    from vine_seg_ros.workflows.gaze import label_by_gaze
+    from vine_seg_ros.labelling.gaze.label import label_by_gaze
 
     with showing_progress("labelling") as progress:
         made = label_by_gaze(recording, project, reading, settings, weights, labelling, progress)
@@ -108,6 +108,6 @@ def fetch_weights(
 
 
 def _fetch_for(project: "Project", weights: WeightSettings) -> None:
-    from vine_seg_ros.workflows.label import weights_name
+    from vine_seg_ros.labelling.label import weights_name
 
     sam_weights.fetch_weights(weights_name(project, weights))

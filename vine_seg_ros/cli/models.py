@@ -11,7 +11,7 @@ from vine_seg_ros.cli.evaluate import print_scores
 from vine_seg_ros.cli.progress import showing_progress
 from vine_seg_ros.cli.projects import ProjectFolder
 from vine_seg_ros.core.errors import needs_extra
-from vine_seg_ros.dropclick.settings import WeightSettings
+from vine_seg_ros.labelling.dropclick.settings import WeightSettings
 from vine_seg_ros.perception.settings import ModelSettings
 from vine_seg_ros.training.settings import (
     AdaptSettings,
@@ -46,7 +46,7 @@ def train(
 ) -> None:
     """Train a network into a model folder. The same command again resumes it."""
     with needs_extra("train"):
-        from vine_seg_ros.workflows.train import train_into
+        from vine_seg_ros.training.train import train_into
     with showing_progress("training") as progress:
         scores = train_into(out, network.value, labels, settings, progress, paste_from or [])
     print_scores(scores)
@@ -69,7 +69,7 @@ def pseudo_label(
 ) -> None:
     """Make a mask for every box or detection, as proposals in a project."""
     with needs_extra("label,train"):
-        from vine_seg_ros.workflows import pseudo_label as job
+        from vine_seg_ros.labelling.pseudo_labels import pseudo_label as job
 
         with showing_progress("pseudo-labelling") as progress:
             made = job.pseudo_label(
@@ -91,7 +91,7 @@ def compare(
 ) -> None:
     """Train, score and time the paper's segmenters beside ours. The same command resumes it."""
     with needs_extra("train"):
-        from vine_seg_ros.workflows.compare import compare as run
+        from vine_seg_ros.training.compare import compare as run
 
         with showing_progress("comparing") as progress:
             typer.echo(run(labels, out, settings, progress))
@@ -105,7 +105,7 @@ def adapt(
 ) -> None:
     """Fine-tune both networks on a project, and report what that gained. It resumes."""
     with needs_extra("train"):
-        from vine_seg_ros.workflows.adapt import adapt as run
+        from vine_seg_ros.training.adapt.adapt import adapt as run
     with showing_progress("adapting") as progress:
         typer.echo(run(project, out, settings, progress))
     typer.echo(f"Wrote {out}; the pictures are in {out / 'report'}")
@@ -113,7 +113,7 @@ def adapt(
 
 def doctor(*, settings: ModelSettings) -> None:
     """Build, check and time the model on every runtime, and print a report that you can send."""
-    from vine_seg_ros.workflows.doctor.report import report
+    from vine_seg_ros.perception.doctor.report import report
 
     logging.getLogger("vine_seg_ros.perception").setLevel(logging.WARNING)  # the report says it
     for line in report(settings):

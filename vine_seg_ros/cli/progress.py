@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from vine_seg_ros.workflows.progress import Progress
+from vine_seg_ros.core.progress import Progress
 
 SECONDS_BETWEEN_LINES = 30
 

@@ -8,7 +8,7 @@ import typer
 
 from vine_seg_ros.cli.frames import Inputs, Topic
 from vine_seg_ros.cli.progress import showing_progress
-from vine_seg_ros.workflows.settings import CollectSettings, ExportSettings
+from vine_seg_ros.datasets.settings import CollectSettings, ExportSettings
 
 ProjectFolder = Annotated[Path, typer.Option("--project", help="The project's folder.")]
 
@@ -17,9 +17,9 @@ def collect(
     inputs: Inputs, project: ProjectFolder, topic: Topic = None, *, settings: CollectSettings
 ) -> None:
     """Add frames to a project, which is made if there is none."""
-    from vine_seg_ros.labels.store.project import Project
+    from vine_seg_ros.datasets import collect as job
+    from vine_seg_ros.datasets.project.project import Project
     from vine_seg_ros.recordings.inputs import open_recording
-    from vine_seg_ros.workflows import collect as job
 
     recordings = [open_recording(path, topic) for path in inputs]
     with Project.open(project, create=True) as opened, showing_progress("collecting") as progress:
@@ -40,7 +40,7 @@ def import_(
     ] = False,
 ) -> None:
     """Add labels, as reviewed, with their images."""
-    from vine_seg_ros.workflows.import_labels import import_labels
+    from vine_seg_ros.datasets.import_labels import import_labels
 
     with showing_progress("importing") as progress:
         result = import_labels(project, labels, replace, progress)
@@ -58,8 +58,8 @@ def export(
     settings: ExportSettings,
 ) -> None:
     """Write a project's reviewed labels, with their images."""
-    from vine_seg_ros.labels.store.project import Project
-    from vine_seg_ros.workflows.tasks import Export
+    from vine_seg_ros.datasets.project.project import Project
+    from vine_seg_ros.labelling.jobs.tasks import Export
 
     with Project.open(project) as opened, showing_progress("exporting") as progress:
         summary = Export(out, settings)(opened, progress)

@@ -1,1 +1,1 @@
-"""Plain values and geometry, on numpy and OpenCV alone."""
+"""What every feature uses: errors, settings, files, image decoding, threads and progress."""

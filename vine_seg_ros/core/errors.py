@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from vine_seg_ros.core.jetson import is_jetson
+from vine_seg_ros.core.machine.jetson import is_jetson
 
 
 class VineSegError(Exception):

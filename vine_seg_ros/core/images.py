@@ -12,7 +12,6 @@ import PIL.Image
 
 from vine_seg_ros.core.arrays import Array, Image, Shape
 from vine_seg_ros.core.errors import VineSegError, blaming
-from vine_seg_ros.core.frames import Frame
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_SIDE = 16384
@@ -86,14 +85,6 @@ def read_image(path: Path, flags: int = cv2.IMREAD_COLOR) -> Image:
     """Decode an image file; an error names it."""
     with blaming(path):
         return decode_image(path.read_bytes(), flags)
-
-
-def read_frame(path: Path, name: str, index: int = 0) -> Frame:
-    """An image file as a frame."""
-    with blaming(path):
-        data = path.read_bytes()
-        jpeg = data if data.startswith(JPEG_MAGIC) else None
-        return Frame(decode_image(data), name, index=index, jpeg=jpeg)
 
 
 def write_image(path: Path, image: Array) -> None:

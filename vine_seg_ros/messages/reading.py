@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Image
-from vine_seg_ros.core.frames import NANOSECONDS, Frame
 from vine_seg_ros.core.images import JPEG_MAGIC
-from vine_seg_ros.core.lenses import Lens
 from vine_seg_ros.core.pixels import (
     decode_compressed,
     decode_compressed_depth,
     decode_depth,
     decode_raw,
 )
+from vine_seg_ros.core.units import NANOSECONDS
+from vine_seg_ros.frames.frame import Frame
+from vine_seg_ros.geometry.camera_model import CameraModel
 
 RAW, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, TF = "sensor_msgs/msg/CameraInfo", "tf2_msgs/msg/TFMessage"
@@ -43,7 +44,7 @@ def _decoded(message: Any, raw: Callable[..., Array], compressed: Callable[..., 
     return raw(data, message.encoding, *layout)
 
 
-def frame_of(message: Any, name: str, index: int = 0) -> Frame:
+def decode_frame(message: Any, name: str, index: int = 0) -> Frame:
     """An Image or a CompressedImage with its origin."""
     words = encoding_of(message).lower()
     as_it_is = hasattr(message, "format") and "bayer" not in words and "compressed rgb" not in words
@@ -51,7 +52,7 @@ def frame_of(message: Any, name: str, index: int = 0) -> Frame:
     return Frame(image_of(message), name, stamp_of(message), message.header.frame_id, index, jpeg)
 
 
-def lens_of(info: Any, rectified: bool) -> Lens:
+def camera_model_of(info: Any, rectified: bool) -> CameraModel:
     """A CameraInfo's lens, for the pixels as they arrive: binned, cut out, and maybe rectified."""
     matrix = (
         np.array(info.p, float).reshape(3, 4)[:, :3] if rectified else np.reshape(info.k, (3, 3))
@@ -59,7 +60,7 @@ def lens_of(info: Any, rectified: bool) -> Lens:
     binning = np.maximum([info.binning_x, info.binning_y], 1)
     size = np.array([info.roi.width or info.width, info.roi.height or info.height]) // binning
     centre = (matrix[:2, 2] - (info.roi.x_offset, info.roi.y_offset) + 0.5) / binning
-    return Lens(
+    return CameraModel(
         (int(size[1]), int(size[0])),
         matrix.diagonal()[:2] / binning,
         centre,

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from vine_seg_ros.core.arrays import Image
-from vine_seg_ros.core.drawing import draw_instances
-from vine_seg_ros.core.instances import Instances
+from vine_seg_ros.frames.drawing import draw_instances
+from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.messages.reading import COMPRESSED, RAW
 from vine_seg_ros.messages.writing import Messages
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array
-from vine_seg_ros.core.drawing import PALETTE, WHITE
-from vine_seg_ros.core.instances import Instances
-from vine_seg_ros.core.poses import IDENTITY, Pose, quaternion_of
-from vine_seg_ros.core.vines import Trunk
+from vine_seg_ros.frames.drawing import PALETTE, WHITE
+from vine_seg_ros.frames.instances import Instances
+from vine_seg_ros.frames.vines import Trunk
+from vine_seg_ros.geometry.poses import IDENTITY, Pose, quaternion_of
 from vine_seg_ros.messages.results import Makers
 from vine_seg_ros.messages.writing import Messages
 

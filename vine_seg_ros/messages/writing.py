@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Image, Shape
-from vine_seg_ros.core.cameras import Camera
-from vine_seg_ros.core.frames import NANOSECONDS
-from vine_seg_ros.core.instances import Instances
-from vine_seg_ros.core.poses import Pose, quaternion_of
+from vine_seg_ros.core.units import NANOSECONDS
+from vine_seg_ros.frames.instances import Instances
+from vine_seg_ros.geometry.cameras import Camera
+from vine_seg_ros.geometry.poses import Pose, quaternion_of
 
 # encoding: type of a channel, and the last axis
 LAYOUTS = {

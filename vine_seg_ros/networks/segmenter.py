@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vine_seg_ros.core.crops import CROP_SIZE, CROP_STEP
+from vine_seg_ros.geometry.crops import CROP_SIZE, CROP_STEP
 from vine_seg_ros.networks.blocks import Encoder, conv, separable
 
 GRID = CROP_SIZE // CROP_STEP  # rows of the coarsest features

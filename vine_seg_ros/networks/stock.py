@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from vine_seg_ros.core.crops import CROP_SIZE
+from vine_seg_ros.geometry.crops import CROP_SIZE
 
 DECODERS = {"unet++": "unetplusplus", "deeplabv3+": "deeplabv3plus", "psp": "pspnet"}
 ENCODERS = {"mobilenetv2": "tu-mobilenetv2_100", "efficientnet-b0": "tu-efficientnet_b0"}

@@ -15,9 +15,9 @@ from rclpy.node import Node
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.messages.reading import RAW, image_of, stamp_of
 from vine_seg_ros.messages.results import DETECTIONS
-from vine_seg_ros.nodes import shutdown
-from vine_seg_ros.nodes.process import run
-from vine_seg_ros.nodes.ros import MESSAGES, class_of
+from vine_seg_ros.nodes.common import shutdown
+from vine_seg_ros.nodes.common.process import run
+from vine_seg_ros.nodes.common.ros import MESSAGES, class_of
 from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import frames_of
 from vine_seg_ros.recordings.video import write_video

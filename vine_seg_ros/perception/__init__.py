@@ -1,1 +1,1 @@
-"""From a frame to its trunks, and from frame to frame."""
+"""From a frame to its trunks: the detector, the segmenter and the `Pipeline` of both."""

@@ -1,4 +1,4 @@
-"""Detectors propose boxes; `keep_best` thins them out."""
+"""Detectors propose boxes; `non_maximum_suppression` thins them out."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Boxes, Image, Shape
-from vine_seg_ros.core.boxes import box_iou, rectangles_of
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.images import MAX_SIDE
-from vine_seg_ros.core.letterbox import Letterbox
-from vine_seg_ros.runtimes.choice import Choice
-from vine_seg_ros.runtimes.model_folder import Manifest
+from vine_seg_ros.geometry.boxes import box_iou, rectangles_of
+from vine_seg_ros.geometry.letterbox import Letterbox
+from vine_seg_ros.perception.runtimes.model_folder import Manifest
+from vine_seg_ros.perception.runtimes.selection import LoadedNetwork
 
 AGREEMENT = 0.7  # the IoU from which a box has a vote
 MOST_CANDIDATES = 3000  # bounds the time that suppression can take
@@ -32,7 +32,7 @@ class Candidates:
 class Detector(Protocol):
     """Our detector, or a user's."""
 
-    choice: Choice
+    choice: LoadedNetwork
     classes: tuple[str, ...]
     default_classes: tuple[str, ...]  # those that are reported unless the user names others
     confidence: float  # the default threshold
@@ -44,7 +44,7 @@ class Detector(Protocol):
         ...
 
 
-def finite(choice: Choice, output: Array) -> Array:
+def finite(choice: LoadedNetwork, output: Array) -> Array:
     """Check a network's output: NaN scores would pass for a frame without trunks."""
     if not np.isfinite(output).all():
         raise VineSegError(
@@ -58,7 +58,7 @@ class GridDetector:
 
     votes = exclusive = True
 
-    def __init__(self, choice: Choice, manifest: Manifest) -> None:
+    def __init__(self, choice: LoadedNetwork, manifest: Manifest) -> None:
         self.choice, self.classes, self.confidence = choice, manifest.classes, manifest.confidence
         self.default_classes, self._size = manifest.default_classes, manifest.input_size
 
@@ -79,7 +79,7 @@ def _centres(grid: Shape, canvas: Shape) -> Boxes:
     return np.column_stack([columns, rows, columns, rows])
 
 
-def keep_best(candidates: Candidates, overlap: float, across_classes: bool) -> Array:
+def non_maximum_suppression(candidates: Candidates, overlap: float, across_classes: bool) -> Array:
     """Indices of the boxes that survive non-maximum suppression, best first."""
     rectangles = rectangles_of(candidates.boxes)
     if not across_classes:

@@ -8,8 +8,8 @@ end2end  (N, 6)       corners, score, class; the best few hundred
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Shape
-from vine_seg_ros.core.boxes import corners_of
 from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.geometry.boxes import corners_of
 from vine_seg_ros.perception.detector import Candidates
 
 STRIDE_SETS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32))

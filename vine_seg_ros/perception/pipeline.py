@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 from vine_seg_ros.core.arrays import Boxes, Image, Shape
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.images import check_size
-from vine_seg_ros.core.instances import Instances
-from vine_seg_ros.perception.detector import Detector, GridDetector, keep_best, voted
+from vine_seg_ros.frames.instances import Instances
+from vine_seg_ros.perception.detector import Detector, GridDetector, non_maximum_suppression, voted
+from vine_seg_ros.perception.runtimes.loading import load_network
+from vine_seg_ros.perception.runtimes.model_folder import ModelFolder, file_of
+from vine_seg_ros.perception.runtimes.probe import Probe
 from vine_seg_ros.perception.segmenter import segment_boxes
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.perception.yolo import load_yolo
-from vine_seg_ros.runtimes.loading import load_network
-from vine_seg_ros.runtimes.model_folder import ModelFolder, file_of
-from vine_seg_ros.runtimes.probe import Probe
 
 log = logging.getLogger(__name__)
 MOST_BOXES = 1000
@@ -99,7 +99,7 @@ class Pipeline:
         # An unwanted class stays in suppression only where it can win: a post is then no trunk.
         if not self.detector.exclusive:
             found = replace(found, scores=found.scores * self._wanted[found.labels])
-        kept = keep_best(found, settings.overlap, self.detector.exclusive)
+        kept = non_maximum_suppression(found, settings.overlap, self.detector.exclusive)
         kept = kept[self._wanted[found.labels[kept]]][: settings.max_detections]
         return Instances.of_boxes(
             shape,

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from vine_seg_ros.core.arrays import Boxes, Image, Mask
-from vine_seg_ros.core.boxes import pixel_bounds
-from vine_seg_ros.core.crops import crop_width, square_crop, uncrop
-from vine_seg_ros.core.ownership import settle
+from vine_seg_ros.geometry.boxes import pixel_bounds
+from vine_seg_ros.geometry.crops import crop_width, square_crop, uncrop
+from vine_seg_ros.geometry.overlaps import resolve_overlaps
 from vine_seg_ros.perception.detector import finite
-from vine_seg_ros.runtimes.choice import Choice
-from vine_seg_ros.runtimes.protocol import LARGEST_BATCH
+from vine_seg_ros.perception.runtimes.protocol import LARGEST_BATCH
+from vine_seg_ros.perception.runtimes.selection import LoadedNetwork
 
 
 def segment_boxes(
-    segmenter: Choice, image: Image, boxes: Boxes, widths: Sequence[int]
+    segmenter: LoadedNetwork, image: Image, boxes: Boxes, widths: Sequence[int]
 ) -> list[Mask]:
     """A mask for each box, over its pixel bounds. No pixel is in two of them.
 
@@ -42,4 +42,4 @@ def segment_boxes(
     }
     bounds = pixel_bounds(boxes, image.shape[:2])
     pasted = [uncrop(logits[n], rows[n], within) for n, within in enumerate(bounds.tolist())]
-    return settle(pasted, bounds)
+    return resolve_overlaps(pasted, bounds)

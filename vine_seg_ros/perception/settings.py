@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from vine_seg_ros.core.settings import Settings, setting
-from vine_seg_ros.runtimes.settings import RuntimeSettings
+from vine_seg_ros.perception.runtimes.settings import RuntimeSettings
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,20 @@ import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Image
-from vine_seg_ros.core.boxes import box_iou
 from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.core.letterbox import Letterbox
+from vine_seg_ros.geometry.boxes import box_iou
+from vine_seg_ros.geometry.letterbox import Letterbox
 from vine_seg_ros.perception import layouts
 from vine_seg_ros.perception.detector import Candidates, finite
+from vine_seg_ros.perception.runtimes.onnx_metadata import read_metadata
+from vine_seg_ros.perception.runtimes.protocol import Graph
+from vine_seg_ros.perception.runtimes.selection import (
+    LoadedNetwork,
+    ProbeError,
+    choose,
+    open_network,
+)
 from vine_seg_ros.perception.settings import ModelSettings
-from vine_seg_ros.runtimes.choice import Choice, ProbeError, choose, open_network
-from vine_seg_ros.runtimes.onnx_metadata import read_metadata
-from vine_seg_ros.runtimes.protocol import Graph
 
 FREE_SIZE = 640  # for a graph that leaves its size open
 SHAPES = ((1, 3, 64, 64), (1, 3, 384, FREE_SIZE), (1, 3, FREE_SIZE, FREE_SIZE))
@@ -31,7 +36,7 @@ class YoloDetector:
     confidence = 0.25  # Ultralytics' default
     votes = exclusive = False  # so that its boxes are the ones that its owner knows
 
-    def __init__(self, choice: Choice, layout: str) -> None:
+    def __init__(self, choice: LoadedNetwork, layout: str) -> None:
         self.choice = choice
         shape, metadata = choice.network.input_shape, read_metadata(choice.graph.path)
         if (
@@ -108,7 +113,7 @@ def load_yolo(settings: ModelSettings, probe: Image) -> YoloDetector:
             return {"fp16": replace(exported, precision="fp16"), "fp32": exported}
         return {"fp32": exported}
 
-    def check(choice: Choice) -> None:
+    def check(choice: LoadedNetwork) -> None:
         found = YoloDetector(choice, settings.layout).propose(probe, 0)
         has_onnxruntime = importlib.util.find_spec("onnxruntime") is not None
         if (
@@ -117,7 +122,7 @@ def load_yolo(settings: ModelSettings, probe: Image) -> YoloDetector:
             and (has_onnxruntime or choice.graph != exported)
         ):
             runtime = "onnxruntime" if has_onnxruntime else "tensorrt"
-            reference = Choice(open_network(runtime, exported, settings), runtime, exported)
+            reference = LoadedNetwork(open_network(runtime, exported, settings), runtime, exported)
             _compare(found, YoloDetector(reference, settings.layout).propose(probe, 0))
 
     return YoloDetector(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.images import IMAGE_SUFFIXES, find_files
-from vine_seg_ros.recordings.bag_files import bag_files
+from vine_seg_ros.recordings.bags.files import bag_files
 from vine_seg_ros.recordings.recording import Recording
 from vine_seg_ros.recordings.stills import Stills
 from vine_seg_ros.recordings.video import VIDEO_SUFFIXES, Video
@@ -16,8 +16,8 @@ def open_recording(path: Path, topic: str | None = None) -> Recording:
         raise VineSegError(f"{path} does not exist")
     suffix = "" if path.is_dir() else path.suffix.lower()
     if bag_files(path):
-        from vine_seg_ros.recordings.bag import Bag  # rosbags is slow to import
-        from vine_seg_ros.recordings.bag_camera import BagCamera
+        from vine_seg_ros.recordings.bags.bag import Bag  # rosbags is slow to import
+        from vine_seg_ros.recordings.bags.camera import BagCamera
 
         return BagCamera(Bag(path), topic)
     if (path / "metadata.yaml").is_file() and not find_files(path):

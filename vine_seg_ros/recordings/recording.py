@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.core.frames import Frame
+from vine_seg_ros.frames.frame import Frame
 
 log = logging.getLogger(__name__)
 MOST_WARNINGS = 10

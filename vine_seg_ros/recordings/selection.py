@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from vine_seg_ros.core.arrays import Array
-from vine_seg_ros.core.looks import NEAR_DUPLICATE, directions, distances
+from vine_seg_ros.frames.thumbnails import NEAR_DUPLICATE, distances, normalised
 
 NEIGHBOURS = 5  # on each side, against which a frame's sharpness is judged
 HOPELESS = 0.3  # of the usual sharpness: a covered lens, or a bump
@@ -27,7 +27,7 @@ def pick(looks: Array, sharpness: Array, count: int) -> list[int]:
     candidates = padded.argmax(1) + stretch * np.arange(len(padded))
     candidates = candidates[quality[candidates] >= 0]
 
-    vectors, quality = directions(looks[candidates]), quality[candidates] + 1e-6
+    vectors, quality = normalised(looks[candidates]), quality[candidates] + 1e-6
     # Looks alone would pick a passing post again and again, so picks also keep apart along the way.
     way = np.cumsum(np.linalg.norm(np.diff(vectors, axis=0, prepend=vectors[:1]), axis=1))
     novelty, gap = np.full(len(way), UNRELATED), np.full(len(way), way[-1] + 1)

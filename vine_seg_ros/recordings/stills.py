@@ -4,8 +4,8 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 
 from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.core.frames import Frame
-from vine_seg_ros.core.images import find_files, read_frame
+from vine_seg_ros.core.images import find_files
+from vine_seg_ros.frames.frame import Frame, read_frame
 
 
 class Stills:

@@ -11,8 +11,8 @@ import cv2
 from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.files import replacing
-from vine_seg_ros.core.frames import Frame
-from vine_seg_ros.core.letterbox import Letterbox
+from vine_seg_ros.frames.frame import Frame
+from vine_seg_ros.geometry.letterbox import Letterbox
 from vine_seg_ros.recordings.recording import numbered
 
 log = logging.getLogger(__name__)

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array
-from vine_seg_ros.core.cameras import Camera
-from vine_seg_ros.core.poses import Pose, pose_at
-from vine_seg_ros.simulation.renderer import View, render
+from vine_seg_ros.geometry.cameras import Camera
+from vine_seg_ros.geometry.poses import Pose, pose_at
+from vine_seg_ros.simulation.renderer import Rendering, render
 from vine_seg_ros.simulation.vineyard import Vineyard
 
 DEPTH_RANGE = (0.2, 20.0)  # metres; outside it, depth is unknown
@@ -25,7 +25,7 @@ WOBBLE = np.radians(0.3)  # deviation of the camera's tilt on rough ground, whic
 class Moment:
     """One frame of a drive."""
 
-    view: View
+    view: Rendering
     millimetres: Array  # the depth image
     odometry: Pose  # of the robot, as it believes
     drift: Pose  # of the true world, in the odometry frame

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Image
-from vine_seg_ros.core.cameras import Camera
-from vine_seg_ros.core.instances import Instances
-from vine_seg_ros.simulation.look import TILE, Look
+from vine_seg_ros.frames.instances import Instances
+from vine_seg_ros.geometry.cameras import Camera
+from vine_seg_ros.simulation.appearance import TILE, Appearance
 from vine_seg_ros.simulation.vineyard import Bay, Tube, Vineyard
 
 ROWS = range(-2, 3)
@@ -19,7 +19,7 @@ LEAST_VISIBLE = 0.3  # of a trunk's pixels inside the frame, for it to be labell
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Rendering:
     """A rendered frame and its truth."""
 
     image: Image
@@ -29,7 +29,7 @@ class View:
     posts: Instances  # and stakes
 
 
-def render(vineyard: Vineyard, camera: Camera) -> View:
+def render(vineyard: Vineyard, camera: Camera) -> Rendering:
     """Render one frame. Its cost does not depend on how far along the row the camera is."""
     bays = _bays_in_view(vineyard, camera)
     colour, depth = _ground_and_sky(vineyard, camera)
@@ -43,7 +43,7 @@ def render(vineyard: Vineyard, camera: Camera) -> View:
     ]
     image = cv2.GaussianBlur(np.clip(colour, 0, 255).astype(np.uint8), (3, 3), 0.6)
     posts, _ = _visible(tubes, covered, owner, trunks=False)
-    return View(image, depth, *_visible(tubes, covered, owner, trunks=True), posts)
+    return Rendering(image, depth, *_visible(tubes, covered, owner, trunks=True), posts)
 
 
 def _bays_in_view(vineyard: Vineyard, camera: Camera) -> list[Bay]:
@@ -82,7 +82,9 @@ def _ground_and_sky(vineyard: Vineyard, camera: Camera) -> tuple[Array, Array]:
     return colour, depth
 
 
-def _draw_shapes(bays: list[Bay], look: Look, camera: Camera, colour: Array, depth: Array) -> None:
+def _draw_shapes(
+    bays: list[Bay], look: Appearance, camera: Camera, colour: Array, depth: Array
+) -> None:
     """Paint the flat shapes' numbers from far to near, then look up their colours and depths."""
     pixels, depths = camera.project(np.concatenate([bay.shapes for bay in bays]))
     inside = ((pixels.max(1) >= 0) & (pixels.min(1) < camera.shape[::-1])).all(1)
@@ -106,7 +108,7 @@ def _draw_shapes(bays: list[Bay], look: Look, camera: Camera, colour: Array, dep
 
 
 def _draw_tube(
-    tube: Tube, number: int, look: Look, camera: Camera, buffers: tuple[Array, Array, Array]
+    tube: Tube, number: int, look: Appearance, camera: Camera, buffers: tuple[Array, Array, Array]
 ) -> int:
     """Draw a tube as a shaded span on each image row. Returns its pixel count, hidden or not."""
     # It goes on below the ground, which then cuts it off along the near side of its foot.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vine_seg_ros.core.arrays import Shape
-from vine_seg_ros.core.cameras import Camera, looking
+from vine_seg_ros.geometry.cameras import Camera, looking
 from vine_seg_ros.simulation.vineyard import Vineyard
 
 FIELD_OF_VIEW = np.radians(69)  # across, as a RealSense D435's colour camera

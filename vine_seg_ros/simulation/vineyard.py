@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array
-from vine_seg_ros.core.vines import DIAMETER_HEIGHT
-from vine_seg_ros.simulation.look import colour, make_look
+from vine_seg_ros.frames.vines import DIAMETER_HEIGHT
+from vine_seg_ros.simulation.appearance import colour, make_appearance
 
 CORNERS = 10  # every flat shape has this many, so that a frame's shapes project as one array
 LEAF = np.array([1, 0.65, 0.95, 0.65, 0.8, 0.25, 0.8, 0.65, 0.95, 0.65])  # radius at each corner
@@ -45,7 +45,7 @@ class Vineyard:
     def __init__(self, seed: int) -> None:
         rng = np.random.default_rng(seed)
         self.seed = seed
-        self.look = make_look(rng)
+        self.look = make_appearance(rng)
         self.row_spacing = rng.uniform(2.0, 2.8)
         self.vine_spacing = rng.uniform(0.8, 1.3)
         self.head_height = rng.uniform(0.55, 0.95)

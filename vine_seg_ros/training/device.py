@@ -2,7 +2,7 @@
 
 import torch
 
-from vine_seg_ros.core.cpu import has_any
+from vine_seg_ros.core.machine.cpu import has_any
 
 
 def best_device() -> str:

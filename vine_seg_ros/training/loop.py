@@ -15,10 +15,10 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 
 from vine_seg_ros.core.arrays import Array
-from vine_seg_ros.core.cpu import usable_cores
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.files import replacing
-from vine_seg_ros.core.memory import keep_freed_memory
+from vine_seg_ros.core.machine.cpu import usable_cores
+from vine_seg_ros.core.machine.memory import keep_freed_memory
 from vine_seg_ros.training.depthwise import FastDepthwise
 from vine_seg_ros.training.device import best_device, mixed_precision
 
@@ -56,7 +56,7 @@ class Schedule(Dataset[tuple[Array, ...]]):
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingPlan:
     """What a network is taught, and how fast."""
 
     steps: int
@@ -68,7 +68,7 @@ class Course:
 
 def fit(
     network: nn.Module,
-    course: Course,
+    course: TrainingPlan,
     checkpoint: Path,
     run_id: str,
     on_step: Callable[[int, float], None],

@@ -10,14 +10,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from vine_seg_ros.core.arrays import Array, Image
-from vine_seg_ros.labels.model import LabelSet
+from vine_seg_ros.datasets.labels import LabelSet
 from vine_seg_ros.networks.eln import SslEln
 from vine_seg_ros.networks.segmenter import Segmenter
-from vine_seg_ros.training.augment import relight
-from vine_seg_ros.training.loop import Course, History, fit, move_towards
+from vine_seg_ros.training.data.augment import relight
+from vine_seg_ros.training.data.segmenter import SegmenterBatches
+from vine_seg_ros.training.fitting import ENCODER_RATE, HEAD_RATE
+from vine_seg_ros.training.loop import History, TrainingPlan, fit, move_towards
 from vine_seg_ros.training.losses import mask_loss
-from vine_seg_ros.training.segmenter_data import SegmenterBatches
-from vine_seg_ros.training.tasks import ENCODER_RATE, HEAD_RATE
 
 # A weak decoder learns only while its loss is this many times the student's. The original's 20 and
 # 50 are for 21 classes: with two, even an untrained decoder's loss stays below them.
@@ -116,7 +116,7 @@ def train_ssl_eln(
                 parts += [plain, np.stack([relight(rng, each) for each in plain])]
             yield Batch(*(torch.from_numpy(each).to(device) for each in parts))
 
-    course = Course(
+    course = TrainingPlan(
         steps,
         batches,
         ssl_eln_loss,

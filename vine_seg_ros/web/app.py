@@ -13,15 +13,15 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
 from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.labels.store.project import Entry, StaleEditError
+from vine_seg_ros.datasets.project.project import Entry, StaleEditError
+from vine_seg_ros.datasets.settings import ExportSettings
+from vine_seg_ros.labelling.jobs import tasks
+from vine_seg_ros.labelling.jobs.runner import Jobs
+from vine_seg_ros.labelling.label import check_ready, lessons_of
+from vine_seg_ros.labelling.session import EditingSession
 from vine_seg_ros.web import edits, views
-from vine_seg_ros.web.ahead import Ahead
 from vine_seg_ros.web.guards import Access, Guard, refusal
-from vine_seg_ros.workflows import tasks
-from vine_seg_ros.workflows.clicking import Clicking
-from vine_seg_ros.workflows.jobs import Jobs
-from vine_seg_ros.workflows.label import check_ready, lessons_of
-from vine_seg_ros.workflows.settings import ExportSettings
+from vine_seg_ros.web.prefetcher import Prefetcher
 
 STATES = ("proposed", "waiting", "reviewed")
 KEEP = {"Cache-Control": "private, max-age=86400"}  # the page puts the frame's key in the address
@@ -51,8 +51,8 @@ class NewClass(BaseModel):
 class Workshop:
     """What the routes work with."""
 
-    clicking: Clicking
-    ahead: Ahead
+    clicking: EditingSession
+    ahead: Prefetcher
     jobs: Jobs
     teach: tasks.Teach
     label: tasks.Label

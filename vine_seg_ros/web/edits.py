@@ -8,17 +8,17 @@ from pydantic import BaseModel, Field
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.images import MAX_SIDE
-from vine_seg_ros.core.patches import stroke
-from vine_seg_ros.core.prompts import NEGATIVE, POSITIVE
-from vine_seg_ros.labels import editing
-from vine_seg_ros.labels.model import LabelledObject
-from vine_seg_ros.labels.store.history import Labels
-from vine_seg_ros.labels.store.project import Entry, StaleEditError
-from vine_seg_ros.workflows.clicking import Clicking
+from vine_seg_ros.datasets.labels import LabelledObject
+from vine_seg_ros.datasets.project.history import FrameLabels
+from vine_seg_ros.datasets.project.project import Entry, StaleEditError
+from vine_seg_ros.datasets.prompts import NEGATIVE, POSITIVE
+from vine_seg_ros.geometry.patches import stroke
+from vine_seg_ros.labelling import editing
+from vine_seg_ros.labelling.session import EditingSession
 
 Coordinate = Annotated[float, Field(ge=-MAX_SIDE, le=2 * MAX_SIDE)]
 Place = tuple[Coordinate, Coordinate]
-Saved = tuple[Entry, Labels, int | None]  # with the index of the object that was worked on
+Saved = tuple[Entry, FrameLabels, int | None]  # with the index of the object that was worked on
 NOTE = "last edit of frame {}"
 
 
@@ -39,7 +39,7 @@ class Edit(BaseModel):
     at: Place | None = None  # a point on it, if earlier edits may have changed its index
 
 
-def apply(clicking: Clicking, frame: int, edit: Edit) -> Saved:
+def apply(clicking: EditingSession, frame: int, edit: Edit) -> Saved:
     """Save an edit, once only: its answer may have been lost on the way."""
     project = clicking.project
     entry, labels = project.read(frame)
@@ -69,8 +69,8 @@ def apply(clicking: Clicking, frame: int, edit: Edit) -> Saved:
 
 
 def _edited(
-    clicking: Clicking, entry: Entry, labels: Labels, edit: Edit
-) -> tuple[Labels, int | None]:
+    clicking: EditingSession, entry: Entry, labels: FrameLabels, edit: Edit
+) -> tuple[FrameLabels, int | None]:
     if edit.action == "accept":
         return labels.accepted(), None
     if edit.action in ("partial", "whole"):
@@ -100,8 +100,8 @@ def _edited(
 
 
 def _with_new_object(
-    clicking: Clicking, entry: Entry, labels: Labels, edit: Edit
-) -> tuple[Labels, int | None]:
+    clicking: EditingSession, entry: Entry, labels: FrameLabels, edit: Edit
+) -> tuple[FrameLabels, int | None]:
     category = editing.UNDECIDED if edit.category is None else edit.category
     if edit.action == "box":
         labels = editing.boxed(labels, np.array(edit.points)[[0, -1]], entry.shape, category)
@@ -115,8 +115,8 @@ def _with_new_object(
 
 
 def _with_object_edited(
-    clicking: Clicking, entry: Entry, labels: Labels, index: int, edit: Edit
-) -> Labels:
+    clicking: EditingSession, entry: Entry, labels: FrameLabels, index: int, edit: Edit
+) -> FrameLabels:
     old = editing.object_at(labels, index)
     if edit.action == "reject":
         return editing.rejected(labels, index)

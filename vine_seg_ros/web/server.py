@@ -11,17 +11,17 @@ from pathlib import Path
 import uvicorn
 
 from vine_seg_ros.core.errors import VineSegError, blaming
-from vine_seg_ros.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
-from vine_seg_ros.dropclick.weights import fetch_weights
-from vine_seg_ros.labels.store.project import Project
-from vine_seg_ros.web.ahead import Ahead
+from vine_seg_ros.datasets.project.project import Project
+from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.labelling.dropclick.weights import fetch_weights
+from vine_seg_ros.labelling.jobs import tasks
+from vine_seg_ros.labelling.jobs.runner import Jobs
+from vine_seg_ros.labelling.label import weights_name
+from vine_seg_ros.labelling.session import EditingSession
 from vine_seg_ros.web.app import JobRequest, Workshop, make_app
 from vine_seg_ros.web.guards import Access
+from vine_seg_ros.web.prefetcher import Prefetcher
 from vine_seg_ros.web.settings import ServeSettings
-from vine_seg_ros.workflows import tasks
-from vine_seg_ros.workflows.clicking import Clicking
-from vine_seg_ros.workflows.jobs import Jobs
-from vine_seg_ros.workflows.label import weights_name
 
 log = logging.getLogger(__name__)
 EVERYWHERE = ("0.0.0.0", "::")
@@ -43,8 +43,8 @@ def serve(
     access = Access.for_address(address, settings.host)
 
     project = Project.open(folder, create=True)
-    clicking, jobs = Clicking(project, weights, labelling), Jobs(project, "the page")
-    ahead = Ahead(clicking, lambda: fetch_weights(weights_name(project, weights)))
+    clicking, jobs = EditingSession(project, weights, labelling), Jobs(project, "the page")
+    ahead = Prefetcher(clicking, lambda: fetch_weights(weights_name(project, weights)))
     shop = Workshop(
         clicking, ahead, jobs, tasks.Teach(weights, teaching), tasks.Label(weights, labelling)
     )

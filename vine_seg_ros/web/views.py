@@ -8,16 +8,16 @@ import numpy as np
 
 from vine_seg_ros.core.arrays import Shape
 from vine_seg_ros.core.images import read_image
-from vine_seg_ros.labels import rle
-from vine_seg_ros.labels.model import LabelledObject
-from vine_seg_ros.labels.outlines import outlines
-from vine_seg_ros.labels.store.history import Labels
-from vine_seg_ros.labels.store.project import Entry, Project
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.datasets.labels import LabelledObject
+from vine_seg_ros.datasets.outlines import outlines
+from vine_seg_ros.datasets.project.history import FrameLabels
+from vine_seg_ros.datasets.project.project import Entry, Project
 
 JPEG_QUALITY = 80
 
 
-def frame_view(project: Project, entry: Entry, labels: Labels) -> dict[str, Any]:
+def frame_view(project: Project, entry: Entry, labels: FrameLabels) -> dict[str, Any]:
     """Everything but the pixels. `key` tells the frame from another project's of the same id."""
     return {
         "id": entry.id,

@@ -1,0 +1,1 @@
+"""The measures of the DropClick and gaze papers."""

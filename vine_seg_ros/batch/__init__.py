@@ -1,0 +1,1 @@
+"""`vine-seg segment`: runs the pipeline over recordings, resumably, here or on a cluster."""

@@ -1,0 +1,3 @@
+"""Conversions between units."""
+
+NANOSECONDS = 10**9  # in a second

@@ -1,0 +1,1 @@
+"""Labelled images: their values, their file formats, and the project that stores them."""

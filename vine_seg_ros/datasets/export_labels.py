@@ -1,0 +1,101 @@
+"""`vine-seg export`: a project's labels, with their images, in another program's format."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import yaml
+
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.folders import replacing_folder
+from vine_seg_ros.core.progress import Progress, silent
+from vine_seg_ros.datasets.formats.coco import write_data_set
+from vine_seg_ros.datasets.formats.crops import write_crops
+from vine_seg_ros.datasets.formats.labelme import write_labelme
+from vine_seg_ros.datasets.formats.masks import write_masks
+from vine_seg_ros.datasets.formats.reading import CLASS_IDS
+from vine_seg_ros.datasets.formats.voc import write_voc
+from vine_seg_ros.datasets.formats.yolo_writer import write_yolo
+from vine_seg_ros.datasets.image_files import load_frame
+from vine_seg_ros.datasets.labels import LabelledImage, LabelSet
+from vine_seg_ros.datasets.project.project import Project
+from vine_seg_ros.datasets.project.splits import labels_of
+from vine_seg_ros.datasets.settings import ExportSettings
+
+Writer = Callable[[Path, Iterable[LabelledImage], dict[int, str]], Counter[str]]
+FRAMES_A_SECOND = 2.0  # in a bag, for frames without a stamp
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What was written, and how much of each thing the format could not hold."""
+
+    frames: int
+    objects: int
+    lost: Counter[str]
+
+
+def export_labels(
+    project: Project, out: Path, settings: ExportSettings, progress: Progress = silent
+) -> Exported:
+    """Write the folder `out`, whole or not at all. The same project gives the same bytes."""
+    kind = settings.format
+    labels, lost = _fitted(labels_of(project, settings.include_proposed), kind)
+    objects = [each for image in labels.images for each in image.objects]
+    writers: dict[str, Writer] = {
+        "coco": write_data_set,
+        # Ultralytics refuses a mix of boxes and polygons.
+        "yolo": partial(write_yolo, polygons=all(each.mask for each in objects)),
+        "yolo-boxes": partial(write_yolo, polygons=False),
+        "voc": write_voc,
+        "labelme": write_labelme,
+        "masks": write_masks,
+        "crops": write_crops,
+        "bag": partial(_write_bag, project),
+    }
+
+    def reported() -> Iterator[LabelledImage]:
+        for done, image in enumerate(labels.images):
+            progress(done, len(labels.images), "")
+            yield image
+
+    with replacing_folder(out) as staged:
+        if kind != "bag":  # rosbags makes its folder itself
+            staged.mkdir()
+        lost += writers[kind](staged, reported(), labels.categories)
+        if kind not in ("coco", "crops", "bag"):
+            (staged / CLASS_IDS).write_text(yaml.safe_dump(labels.categories, sort_keys=False))
+    return Exported(len(labels.images), len(objects), +lost)
+
+
+def _fitted(labels: LabelSet, kind: str) -> tuple[LabelSet, Counter[str]]:
+    """Leave out what a format would turn into wrong training data."""
+    lost: Counter[str] = Counter()
+    images = []
+    for image in labels.images:
+        if image.partial and kind not in ("coco", "labelme", "crops", "bag"):
+            lost["partly labelled frames, whose other objects would count as background"] += 1
+            continue
+        objects = tuple(each for each in image.objects if kind == "coco" or not each.crowd)
+        lost["crowd regions"] += len(image.objects) - len(objects)
+        images.append(replace(image, objects=objects))
+    if not images:
+        raise VineSegError(
+            f"every frame is only partly labelled, which {kind} cannot say; use coco"
+        )
+    return replace(labels, images=tuple(images)), lost
+
+
+def _write_bag(
+    project: Project, out: Path, images: Iterable[LabelledImage], names: dict[int, str]
+) -> Counter[str]:
+    from vine_seg_ros.recordings.bags.result_bag import write_results  # rosbags is slow to import
+
+    with write_results(out, FRAMES_A_SECOND, with_images=True) as append:
+        for image in images:
+            frame_id = project.entry(int(image.id)).frame_id
+            frame = replace(load_frame(image), stamp_ns=image.stamp_ns, frame_id=frame_id)
+            append(frame, image.instances(names))
+    return Counter()

@@ -1,0 +1,1 @@
+"""One module for each label format; `reading` tells the formats apart."""

@@ -1,0 +1,1 @@
+"""Scores predictions against true labels, and reports the mistakes."""

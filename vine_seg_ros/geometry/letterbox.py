@@ -1,0 +1,56 @@
+"""Fitting a frame into a detector's input, and its boxes back into the frame."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from vine_seg_ros.core.arrays import Boxes, Image, Shape
+from vine_seg_ros.geometry.boxes import clip_boxes
+from vine_seg_ros.geometry.crops import GREY
+
+
+@dataclass(frozen=True)
+class Letterbox:
+    """A frame scaled to `content` and centred on a grey `canvas`."""
+
+    frame: Shape
+    content: Shape
+    canvas: Shape
+
+    @classmethod
+    def into(cls, frame: Shape, canvas: Shape) -> "Letterbox":
+        """Fill a canvas of fixed size."""
+        return cls(frame, _scaled(frame, min(canvas[0] / frame[0], canvas[1] / frame[1])), canvas)
+
+    @classmethod
+    def around(cls, frame: Shape, longest: int, stride: int = 32) -> "Letterbox":
+        """The smallest canvas for the frame's shape. A small frame is not enlarged."""
+        height, width = _scaled(frame, min(longest / max(frame), 1.0))
+        return cls(frame, (height, width), (height + -height % stride, width + -width % stride))
+
+    @property
+    def offset(self) -> tuple[int, int]:
+        """Left and top of the content on the canvas."""
+        return (self.canvas[1] - self.content[1]) // 2, (self.canvas[0] - self.content[0]) // 2
+
+    def apply(self, image: Image) -> Image:
+        """The canvas with the image on it; the image itself if it fits as it is."""
+        if self.canvas == self.frame == self.content:
+            return image
+        canvas = np.empty((*self.canvas, 3), np.uint8)
+        (left, top), (height, width) = self.offset, self.content
+        cv2.resize(image, (width, height), canvas[top : top + height, left : left + width])
+        canvas[:top] = canvas[top + height :] = GREY[0]
+        canvas[:, :left] = canvas[:, left + width :] = GREY[0]
+        return canvas
+
+    def to_frame(self, boxes: Boxes) -> Boxes:
+        """Boxes on the canvas as boxes inside the frame."""
+        scale = (self.frame[1] / self.content[1], self.frame[0] / self.content[0])
+        moved = (boxes - np.array(self.offset * 2, np.float32)) * np.array(scale * 2, np.float32)
+        return clip_boxes(moved, self.frame)
+
+
+def _scaled(shape: Shape, scale: float) -> Shape:
+    return max(round(shape[0] * scale), 1), max(round(shape[1] * scale), 1)

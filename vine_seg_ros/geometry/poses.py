@@ -1,0 +1,61 @@
+"""Rigid motions, as 4×4 matrices that take points from a child frame into its parent."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from vine_seg_ros.core.arrays import Array
+
+Pose = Array
+IDENTITY: Pose = np.eye(4)
+
+
+def pose_at(position: Array, rotation: Array = IDENTITY[:3, :3]) -> Pose:
+    """From a position and a 3×3 rotation."""
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = rotation, position
+    return pose
+
+
+def pose_of(position: Sequence[float], quaternion: Sequence[float]) -> Pose:
+    """From a position and a quaternion x, y, z, w of any length."""
+    x, y, z, w = quaternion
+    s = 2 / (x * x + y * y + z * z + w * w)
+    return np.array(
+        [
+            [1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w), position[0]],
+            [s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w), position[1]],
+            [s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y), position[2]],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
+
+
+def quaternion_of(pose: Pose) -> Array:
+    """The pose's rotation as x, y, z, w."""
+    turn = cv2.Rodrigues(np.ascontiguousarray(pose[:3, :3]))[0].ravel()
+    angle = np.linalg.norm(turn)
+    return np.append(turn * np.sinc(angle / (2 * np.pi)) / 2, np.cos(angle / 2))
+
+
+def slerp(first: Sequence[float], second: Sequence[float], share: float) -> list[float]:
+    """The rotation that `share` of the way between two unit quaternions, by the shorter way."""
+    dot = sum(a * b for a, b in zip(first, second, strict=True))
+    angle = max(math.acos(min(abs(dot), 1.0)), 1e-6)
+    early, late = (math.sin(each * angle) / math.sin(angle) for each in (1 - share, share))
+    late *= math.copysign(1, dot)
+    return [early * a + late * b for a, b in zip(first, second, strict=True)]
+
+
+def transform_points(pose: Pose, points: Array) -> Array:
+    """Points (..., 3) of the child frame, in the parent."""
+    result: Array = points @ pose[:3, :3].T + pose[:3, 3]
+    return result
+
+
+def rotate_covariance(pose: Pose, covariances: Array) -> Array:
+    """Covariances (..., 3, 3) of the child frame, in the parent."""
+    result: Array = pose[:3, :3] @ covariances @ pose[:3, :3].T
+    return result

@@ -1,0 +1,158 @@
+"""One joint answer for a frame: masks for what was clicked, and proposals for the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vine_seg_ros.core.arrays import Array, Image
+from vine_seg_ros.datasets.prompts import Prompt, box_prompt, click_point, prompt_point
+from vine_seg_ros.frames.instances import Instances
+from vine_seg_ros.geometry.patches import Patch, disc
+from vine_seg_ros.labelling.dropclick.claims import Claim, granted
+from vine_seg_ros.labelling.dropclick.encoded import Encoded, Query
+from vine_seg_ros.labelling.dropclick.model import Model
+from vine_seg_ros.networks.dropclick import Queries
+
+SAME_CLICKED = 0.85  # the IoU from which two clicks are on one object
+SAME_REJECTED = 0.5  # the IoU with a rejected mask that rules a proposal out
+COVERED = 0.85  # the share of a proposal under another mask that displaces it, whatever its score
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """One object's mask, which no other overlaps."""
+
+    patch: Patch
+    score: float
+    name: str  # of its class; empty if the labeller knows none
+    prompt: Prompt
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A mask for each prompt, in order, and for each object that nobody pointed at."""
+
+    prompted: list[Found]
+    proposed: list[Found]
+    confidence: float  # that the frame needs no correction
+
+
+class OpenFrame:
+    """Encodes the frame once, and then answers any number of times."""
+
+    def __init__(self, model: Model, image: Image, detected: Instances | None = None) -> None:
+        """`detected` stands in for the foreground queries of a labeller that has none yet."""
+        self.encoded, self._detected = Encoded(model, image), detected
+        self._anchors, self._heat = self.encoded.anchors()
+        if detected is not None:
+            self._anchors = [box_prompt(box) for box in detected.boxes.tolist()]
+
+    def twins(self, prompts: Sequence[Prompt]) -> list[int]:
+        """For each prompt, the first one that means the same object, which may be itself."""
+        masks = self._binary([each.cells for each in self.encoded.decode(prompts)])
+        same = (_ious(masks, masks) > SAME_CLICKED) | np.eye(len(prompts), dtype=bool)
+        firsts: list[int] = []
+        for index, row in enumerate(same):
+            firsts.append(firsts[first] if (first := int(row.argmax())) < index else index)
+        return firsts
+
+    def mask(self, prompt: Prompt) -> Patch:
+        """One prompt's mask, as if there were no other object."""
+        return granted([self.encoded.claim(*self.encoded.decode([prompt]))], 1)[0]
+
+    def answer(
+        self,
+        prompts: Sequence[Prompt],
+        threshold: float | None,
+        fixed: Sequence[Patch] = (),
+        rejected: Sequence[Patch] = (),
+    ) -> Answer:
+        """Masks for the prompts and, unless `threshold` is None, proposals that score above it.
+
+        `fixed` masks keep their pixels. Nothing like a `rejected` one is proposed.
+        """
+        clicked = self.encoded.decode(prompts)
+        chosen, certainty = list[tuple[Query, float]](), 1.0
+        if threshold is not None and self._anchors:
+            chosen, certainty = self._proposals(clicked, threshold, fixed, rejected)
+        scored = [(each, 1.0) for each in clicked] + chosen
+        claims = [self.encoded.claim(each) for each, _ in scored] + list(map(Claim.certain, fixed))
+        patches = granted(claims, len(scored))
+        # A click is a person's word that something is there, so it gets at least a dot to work on.
+        if lost := [index for index in range(len(clicked)) if not patches[index][0].any()]:
+            for index in lost:
+                dot = disc(prompt_point(prompts[index]), self.encoded.cell, self.encoded.shape)
+                claims[index] = Claim.certain(dot)
+            patches = granted(claims, len(scored))
+        found = [
+            Found(patch, score, query.name, query.prompt)
+            for patch, (query, score) in zip(patches, scored, strict=True)
+        ]
+        crispness = [_crispness(each.cells) for each, _ in scored]
+        return Answer(
+            found[: len(prompts)],
+            [each for each in found[len(prompts) :] if each.patch[0].any()],
+            certainty * float(np.mean(crispness or [0.5])),
+        )
+
+    def _proposals(
+        self,
+        clicked: list[Query],
+        threshold: float,
+        fixed: Sequence[Patch],
+        rejected: Sequence[Patch],
+    ) -> tuple[list[tuple[Query, float]], float]:
+        """The foreground queries that are objects, and the chance that each decision is right."""
+        candidates = self.encoded.decode(self._anchors)
+        fixed = [each for each in fixed if each[0].any()]
+        cells = [each.cells for each in candidates + clicked] + [*map(self.encoded.cells_of, fixed)]
+        if self._detected is None:
+            points = [prompt_point(each.prompt) for each in candidates + clicked]
+            points += [click_point(*each) for each in fixed]
+            scores = self._scores(candidates, cells, np.array(points))
+        else:
+            scores, threshold = self._detected.scores, 0.0
+
+        masks, count = self._binary(cells), len(candidates)
+        areas = masks[:count].sum(1).cpu().numpy()
+        covered = (masks[:count] @ masks.T).cpu().numpy() >= COVERED * areas[:, None]
+        refused = _ious(masks[:count], self._binary([*map(self.encoded.cells_of, rejected)]))
+        taken, chosen, certainty = np.arange(len(cells)) >= count, [], 1.0
+        for index in np.argsort(-scores, kind="stable"):
+            if areas[index] and not (
+                covered[index, taken].any() or any(refused[index] > SAME_REJECTED)
+            ):
+                score = float(scores[index])
+                certainty *= max(score, 1 - score)
+                if score >= threshold:
+                    chosen.append((candidates[index], score))
+                    taken[index] = True
+        return chosen, certainty
+
+    def _scores(self, candidates: list[Query], cells: list[Tensor], points: Array) -> Array:
+        queries = Queries(
+            torch.stack(cells).view(-1, *self.encoded.grid),
+            self.encoded.tensor(points * self.encoded.scale),
+            torch.stack([each.token for each in candidates]),
+            self._heat,
+        )
+        with self.encoded.model.running():
+            logits: Tensor = self.encoded.model.network.relations(queries)
+        return logits.sigmoid().cpu().numpy()
+
+    def _binary(self, cells: list[Tensor]) -> Tensor:
+        none = self.encoded.tensor(np.zeros((0, np.prod(self.encoded.grid))))
+        return (torch.stack(cells) > 0.5).float() if cells else none
+
+
+def _ious(first: Tensor, second: Tensor) -> Array:
+    common = first @ second.T
+    return (common / (first.sum(1)[:, None] + second.sum(1) - common + 1e-6)).cpu().numpy()
+
+
+def _crispness(cells: Tensor) -> float:
+    """How little a mask changes with the threshold: 1 if not at all."""
+    return float((cells > 0.8).sum() / ((cells > 0.2).sum() + 1))

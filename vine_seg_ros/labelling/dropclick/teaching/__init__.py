@@ -1,0 +1,1 @@
+"""Fine-tunes DropClick on a few labelled frames."""

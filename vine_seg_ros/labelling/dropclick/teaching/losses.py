@@ -1,0 +1,207 @@
+"""One step of teaching: drop clicks, match the foreground queries, and weigh the errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+from torch.nn import functional
+
+from vine_seg_ros.core.arrays import Array
+from vine_seg_ros.datasets.prompts import NEGATIVE, POSITIVE, box_prompt, jittered, prompt_point
+from vine_seg_ros.labelling.dropclick.pixels import cell_centres
+from vine_seg_ros.labelling.dropclick.teaching.views import UNKNOWN, View
+from vine_seg_ros.networks.dropclick import (
+    HEAT_STRIDE,
+    TOKEN,
+    DropClick,
+    Queries,
+    Scene,
+    peaks,
+    sample,
+)
+from vine_seg_ros.networks.sam import STRIDE, Features
+
+# The paper's weights of cross-entropy and Dice, and of the object score.
+CLICKED, LEARNT, SCORE = (5.0, 5.0), (10.0, 25.0), 10.0
+HEAT, CLASS = 5.0, 2.0
+SPARE_QUERIES = 3  # beyond one for each object
+DROPS = 4
+MISSED = 0.5  # the share of clicked objects that get no foreground query
+LEAST_DICE = 0.5  # of a match that counts as having found its object
+
+
+@dataclass(frozen=True, eq=False)
+class TeachingBatch:
+    """A view, its kept features, and the dice for this step."""
+
+    view: View
+    features: Features
+    rng: np.random.Generator
+    boxed: bool = False  # prompt every object by its box, as pseudo-labelling will
+
+
+def dropclick_loss(network: DropClick, lesson: TeachingBatch) -> dict[str, Tensor]:
+    """The weighted parts of the loss."""
+    view, rng = lesson.view, lesson.rng
+    device = lesson.features.coarse.device
+
+    def tensor(values: Array) -> Tensor:
+        return torch.as_tensor(values, dtype=torch.float32, device=device)
+
+    scene = network.survey(lesson.features)
+    clicked = np.arange(len(view.clicks)) if lesson.boxed else kept_clicks(rng, len(view.clicks))
+    unclicked = np.setdiff1d(np.arange(len(view.clicks)), clicked)
+    anchors = _anchors(rng, view, scene, unclicked)
+    points, owners = tensor(view.points), torch.as_tensor(view.owners, device=device)
+    truth = (owners == torch.arange(len(view.clicks), device=device)[:, None]).float()
+    background = network.background(scene, points, tensor(view.colours))
+    # Where nobody has looked, a mask is wrong, but it does not follow that there is background.
+    # Objects alone would teach that there is none anywhere.
+    background = torch.where((owners == UNKNOWN) | view.partial, background.detach(), background)
+
+    def decode(prompts: Array) -> tuple[Tensor, Tensor]:
+        if not len(prompts):
+            return background.new_zeros(0, len(points)), background.new_zeros(0, TOKEN)
+        maps, tokens = network.decoder(scene.features, tensor(prompts))
+        return sample(maps, points)[:, 0] - background, tokens
+
+    with torch.no_grad():  # only the queries that win an object need gradients
+        logits, tokens = decode(_as_clicks(anchors))
+        masks = logits.sigmoid()
+        heat = sample(scene.heat[None, None], tensor(anchors), HEAT_STRIDE)[0, 0]
+        dice, hot = dice_of(masks, truth), heat.sigmoid().cpu().numpy()
+    queries, found = match(dice, hot, unclicked)
+    prompts = _prompts(rng, view, clicked, lesson.boxed)
+    learnt, given = decode(_as_clicks(anchors[queries])), decode(prompts)
+
+    side = len(view.image) // STRIDE
+    everyone = Queries(
+        torch.cat([masks, given[0].detach().sigmoid()])[:, : side**2].view(-1, side, side),
+        tensor(np.vstack([anchors, *(prompt_point(each) for each in prompts)])),
+        tokens,
+        heat,
+    )
+    # Scoring is cheap, so it is also taught with further clicks dropped.
+    kept = rng.random((DROPS, len(clicked))) < np.linspace(1, 0, DROPS)[:, None]
+    scores = network.relations(everyone, tensor(np.hstack([np.ones((DROPS, len(anchors))), kept])))
+    is_object = np.zeros(scores.shape)
+    for row, still_clicked in zip(is_object, kept, strict=True):
+        winners, won = match(dice, hot, np.concatenate([unclicked, clicked[~still_clicked]]))
+        row[winners] = dice[winners, won] > LEAST_DICE
+    unknown = (masks * (owners == UNKNOWN)).sum(1) > masks.sum(1) / 2
+    judged = (tensor(is_object) > 0) | ~unknown
+
+    objects = np.concatenate([found, clicked])
+    losses = {
+        "heat": HEAT * _heat_loss(scene.heat, view),
+        "score": SCORE * (_cross_entropy(scores, tensor(is_object)) * judged).mean(),
+    }
+    if len(objects):
+        logits, tokens = (torch.cat(each) for each in zip(learnt, given, strict=True))
+        weights = tensor(np.array([LEARNT] * len(queries) + [CLICKED] * len(clicked)))
+        losses["masks"] = (weights * _mask_errors(logits, truth[objects])).sum(1).mean()
+        classes = torch.as_tensor(view.classes[objects], device=device)
+        losses["class"] = CLASS * functional.cross_entropy(network.classify(tokens), classes)
+    return losses
+
+
+def kept_clicks(rng: np.random.Generator, count: int) -> Array:
+    """The objects that stay clicked: all or none with a chance of 1/4 each, and else some."""
+    draw = rng.random()
+    if draw < 0.5 or count < 2:
+        return np.arange(count if draw % 0.5 < 0.25 else 0)
+    return np.sort(rng.permutation(count)[: rng.integers(1, count)])
+
+
+def dice_of(masks: Tensor, truth: Tensor) -> Array:
+    """Of every pair."""
+    with torch.autocast(masks.device.type, enabled=False):
+        return (2 * masks @ truth.T / (masks.sum(1)[:, None] + truth.sum(1) + 1)).cpu().numpy()
+
+
+def match(dice: Array, heat: Array, objects: Array) -> tuple[Array, Array]:
+    """Hungarian matching of foreground queries to these objects: the indices of both.
+
+    Between masks that are about as good, heat decides, since the score can learn only what it sees.
+    """
+    gain = dice[:, objects] * (1 + 2 * heat[:, None])
+    queries, columns = linear_sum_assignment(gain, maximize=True)
+    return queries, objects[columns]
+
+
+def _anchors(rng: np.random.Generator, view: View, scene: Scene, unclicked: Array) -> Array:
+    """The heat map's peaks, a point on each unclicked object that has none, and a stray one.
+
+    On its own few images the heat map soon makes no mistakes. The stray stands for those to come,
+    and so do the clicked objects whose peaks are hidden: people click on what was missed.
+    """
+    found = peaks(scene.heat.detach(), len(view.clicks) + SPARE_QUERIES).cpu().numpy()
+    hidden = np.setdiff1d(np.flatnonzero(rng.random(len(view.clicks)) < MISSED), unclicked)
+    nearest = np.linalg.norm(found[:, None] - view.clicks[hidden], axis=2).min(1, initial=np.inf)
+    found = found[~np.isin(_owners_at(view, found), hidden) & (nearest > HEAT_STRIDE)]
+    added = [
+        jittered(rng, view.clicks[each], view.boxes[each])
+        for each in unclicked
+        if each not in _owners_at(view, found)
+    ]
+    on_objects = view.points[view.owners >= 0]
+    stray = rng.choice(on_objects if len(on_objects) and rng.random() < 0.8 else view.points)
+    return np.vstack([found, *added, stray])
+
+
+def _owners_at(view: View, points: Array) -> Array:
+    side = len(view.image) // STRIDE
+    columns, rows = np.clip(points // STRIDE, 0, side - 1).astype(int).T
+    owners: Array = view.owners[rows * side + columns]
+    return owners
+
+
+def _as_clicks(points: Array) -> Array:
+    return np.column_stack([points, np.full(len(points), POSITIVE)])[:, None]
+
+
+def _prompts(rng: np.random.Generator, view: View, objects: Array, boxed: bool) -> Array:
+    """Mostly one click each. Now and then a box or a correction, so that SAM forgets neither."""
+    draw, prompts = rng.random(), []
+    for each in objects:
+        box = view.boxes[each]
+        size = np.tile(box[2:] - box[:2], 2)
+        prompt = [(*jittered(rng, view.clicks[each], box), POSITIVE)]
+        if boxed or draw < 0.1:
+            prompt = list(box_prompt(box + rng.normal(0, 0.04, 4) * size))
+        elif draw < 0.3:
+            near = np.abs(view.points - (box[:2] + box[2:]) / 2).max(1) < 0.6 * size.max() + STRIDE
+            odds = near * np.where(view.owners >= 0, 5.0, 1.0)
+            point = rng.choice(len(odds), p=odds / odds.sum())
+            prompt.append(
+                (*view.points[point], POSITIVE if view.owners[point] == each else NEGATIVE)
+            )
+        prompts.append(prompt)
+    return np.array(prompts)
+
+
+def _mask_errors(logits: Tensor, truth: Tensor) -> Tensor:
+    """Cross-entropy and Dice (n, 2): the mean of each mask alone and of all in competition."""
+    joint = functional.pad(logits, (0, 0, 0, 1)).log_softmax(0)[:-1].clamp(max=-1e-6)
+    both = torch.stack([logits, joint - torch.log(-torch.expm1(joint))])
+    masks = both.sigmoid()
+    dice = 1 - (2 * (masks * truth).sum(2) + 1) / (masks.sum(2) + truth.sum(1) + 1)
+    return torch.stack([_cross_entropy(both, truth.expand_as(both)).mean(2), dice], 2).mean(0)
+
+
+def _heat_loss(heat: Tensor, view: View) -> Tensor:
+    """A focal loss towards a bump on each click point, shaped like the object's box."""
+    centres = cell_centres((heat.shape[0], heat.shape[1]), HEAT_STRIDE)
+    spread = np.maximum((view.boxes[:, 2:] - view.boxes[:, :2]) / 6, HEAT_STRIDE * 0.6)
+    bumps = np.exp(-(((centres[:, None] - view.clicks) / spread) ** 2).sum(2) / 2)
+    target = bumps.max(1, initial=0)
+    known = (_owners_at(view, centres) != UNKNOWN) | (target > 0.3)
+    wanted = torch.as_tensor(target, dtype=heat.dtype, device=heat.device)
+    errors = _cross_entropy(heat.flatten(), wanted) * (heat.flatten().sigmoid() - wanted) ** 2
+    return errors[torch.as_tensor(known)].sum() / (len(view.clicks) + 1)
+
+
+def _cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")

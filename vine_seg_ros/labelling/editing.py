@@ -1,0 +1,127 @@
+"""A person's edits that need no model. Each gives new labels, and leaves the old as they are."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from vine_seg_ros.core.arrays import Array, Shape
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.datasets.labels import LabelledObject, masked
+from vine_seg_ros.datasets.project.history import FrameLabels
+from vine_seg_ros.datasets.prompts import POSITIVE, Point, box_prompt
+from vine_seg_ros.geometry.patches import Patch, holds, union, without
+
+MOST_CLICKED = 1000  # objects in a frame
+UNDECIDED = -1  # the class of a click, until the labeller has named it
+NOTHING: Patch = np.zeros((0, 0), bool), 0, 0
+
+
+def click_at(x: float, y: float, shape: Shape, kind: int = POSITIVE) -> Point:
+    """The centre of the pixel that was clicked."""
+    if not (0 <= x < shape[1] and 0 <= y < shape[0]):
+        raise VineSegError(f"the click ({x:g}, {y:g}) is outside the {shape[1]}×{shape[0]} frame")
+    return math.floor(x) + 0.5, math.floor(y) + 0.5, kind
+
+
+def patch_of(labelled: LabelledObject) -> Patch:
+    """An object's pixels, if it has any."""
+    return rle.decode_patch(labelled.mask) if labelled.mask else NOTHING
+
+
+def boxed(
+    labels: FrameLabels, corners: Array, shape: Shape, category: int = UNDECIDED
+) -> FrameLabels:
+    """With an object for a box that was dragged between two corners."""
+    (x1, y1), (x2, y2) = np.sort(np.clip(corners, 0, shape[::-1]), 0).tolist()
+    if min(x2 - x1, y2 - y1) < 1:
+        raise VineSegError("the box is empty, or outside the frame")
+    box = x1, y1, x2, y2
+    new = LabelledObject(box, category, state="clicked", prompt=box_prompt(box), clicks=2)
+    return replace(labels, objects=(*labels.objects, new))
+
+
+def clicked(labels: FrameLabels, clicks: Iterable[Point], category: int = UNDECIDED) -> FrameLabels:
+    """With an object for each new click. It has no mask until a labeller draws it."""
+    known = {point for each in labels.kept if each.clicks for point in each.prompt}
+    added = [
+        LabelledObject(click[:2] * 2, category, state="clicked", prompt=(click,), clicks=1)
+        for click in dict.fromkeys(clicks)
+        if click not in known
+    ]
+    if len(added) + sum(each.state == "clicked" for each in labels.objects) > MOST_CLICKED:
+        raise VineSegError(f"a frame takes at most {MOST_CLICKED} clicked objects")
+    return replace(labels, objects=(*labels.objects, *added))
+
+
+def object_near(labels: FrameLabels, click: Point, under: bool = False) -> int:
+    """The index of the object under the click or, unless it must be `under` it, of the nearest."""
+
+    def distance(index: int) -> tuple[bool, float, float]:
+        (x1, y1, x2, y2), (x, y, _) = labels.objects[index].box, click
+        outside = math.hypot(max(x1 - x, x - x2, 0), max(y1 - y, y - y2, 0))
+        hit = not outside and holds(patch_of(labels.objects[index]), click)
+        return not hit, outside, math.hypot((x1 + x2) / 2 - x, (y1 + y2) / 2 - y)
+
+    kept = [index for index, each in enumerate(labels.objects) if each.state != "rejected"]
+    if not kept or (under and min(map(distance, kept))[1] > 0):
+        raise VineSegError(f"there is no object at ({click[0]:g}, {click[1]:g})")
+    return min(kept, key=distance)
+
+
+def object_at(labels: FrameLabels, index: int) -> LabelledObject:
+    """The object that an edit names."""
+    if not 0 <= index < len(labels.objects) or labels.objects[index].state == "rejected":
+        raise VineSegError(f"the frame has no object {index}")
+    return labels.objects[index]
+
+
+def drawn_object_at(labels: FrameLabels, index: int) -> LabelledObject:
+    """The same, for an edit that builds on the object's mask or box."""
+    if (labelled := object_at(labels, index)).category == UNDECIDED:
+        raise VineSegError("that click has no mask yet")
+    return labelled
+
+
+def with_object(labels: FrameLabels, index: int, labelled: LabelledObject) -> FrameLabels:
+    """With another object in that place, or after the last."""
+    return replace(
+        labels, objects=(*labels.objects[:index], labelled, *labels.objects[index + 1 :])
+    )
+
+
+def rejected(labels: FrameLabels, index: int) -> FrameLabels:
+    """Without that object, and so that it is not proposed again."""
+    return with_object(labels, index, replace(object_at(labels, index), state="rejected"))
+
+
+def redrawn(labels: FrameLabels, index: int, patch: Patch, shape: Shape) -> FrameLabels:
+    """With a person's mask for that object. The others give up the pixels that it takes."""
+    old = labels.objects[index]
+    if not patch[0].any():
+        return rejected(labels, index)
+    new = replace(old, state="reviewed", score=1.0, **masked(patch, shape))
+    gained, objects = without(patch, patch_of(old)), list(labels.objects)
+    for other, each in enumerate(labels.objects):
+        if (
+            other != index
+            and each.mask
+            and each.state != "rejected"
+            and rle.iou(each.mask, new.mask or {})
+        ):
+            left = without(patch_of(each), gained)
+            objects[other] = replace(
+                each, **masked(left, shape) if left[0].any() else {"state": "rejected"}
+            )
+    return with_object(replace(labels, objects=tuple(objects)), index, new)
+
+
+def painted(
+    labels: FrameLabels, index: int, brush: Patch, erase: bool, shape: Shape
+) -> FrameLabels:
+    """After a stroke of the brush or the eraser on that object."""
+    old = patch_of(drawn_object_at(labels, index))
+    new = without(old, brush) if erase else union(old, brush)
+    return labels if new[0].sum() == old[0].sum() > 0 else redrawn(labels, index, new, shape)

@@ -1,0 +1,80 @@
+"""From fixations to clicks. Lengths are shares of the frame's width."""
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from vine_seg_ros.core.arrays import Array
+from vine_seg_ros.datasets.prompts import click_point
+from vine_seg_ros.geometry.patches import Patch, iou
+
+GREATEST_OFFSET = 0.1
+SCATTER = 0.02  # of a good tracker's fixations round their objects
+LEAST_FIXATIONS = 8  # from which an offset is believed
+REACH = 0.035  # a fixation that is further from every object is on nothing
+DEPTH = 0.004  # inside a mask, beyond which a click is no better
+
+
+def constant_offset(looks: Sequence[tuple[Array, Array]]) -> Array:
+    """What to add to every fixation. Each look gives a frame's fixations and its objects' middles.
+
+    Each fixation votes for the shifts that would put it on an object. Those on nothing, and wrong
+    pairs, vote all over the place; the tracker's own error is where the votes agree.
+    """
+    votes = [middles - point for points, middles in looks for point in points]
+    votes = [near for each in votes if len(near := each[np.hypot(*each.T) < GREATEST_OFFSET])]
+    if len(votes) < LEAST_FIXATIONS:
+        return np.zeros(2)
+    everyone = np.vstack(votes)
+
+    def weights(shift: Array) -> Array:
+        return np.asarray(np.exp(-((everyone - shift) ** 2).sum(1) / (2 * SCATTER**2)))
+
+    best: Array = max(everyone[:: len(everyone) // 500 + 1], key=lambda each: weights(each).sum())
+    for _ in range(10):
+        best = np.average(everyone, 0, weights(best))
+    return best if weights(best).sum() > 0.3 * len(votes) else np.zeros(2)
+
+
+def snapped(point: Array, masks: Sequence[Patch], width: int) -> tuple[int, Array] | None:
+    """The nearest mask's index and a point well inside it, in pixels; None if none is in reach."""
+    options = []
+    for index, (mask, left, top) in enumerate(masks):
+        rows, columns = mask.nonzero()
+        away = np.hypot(columns + left + 0.5 - point[0], rows + top + 0.5 - point[1])
+        if len(away) and away.min() <= REACH * width:
+            depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[
+                1:-1, 1:-1
+            ]
+            best = (away - 2 * np.minimum(depth[rows, columns], DEPTH * width)).argmin()
+            options.append((away.min(), index, columns[best] + left + 0.5, rows[best] + top + 0.5))
+    if not options:
+        return None
+    _, index, x, y = min(options)
+    return index, np.array([x, y], float)
+
+
+def without_repeats(
+    points: Sequence[Array], mask_of: Callable[[Array], Patch], width: int
+) -> list[int]:
+    """The indices of one point for each object: the one nearest to the middle of its own mask."""
+    masks = [mask_of(each) for each in points]
+    off_centre = {
+        index: np.hypot(*(click_point(mask, *corner) - point)) / np.sqrt(mask.sum())
+        for index, (point, (mask, *corner)) in enumerate(zip(points, masks, strict=True))
+        if mask.any()
+    }
+    kept: list[int] = []
+    for index in sorted(off_centre, key=lambda each: off_centre[each]):
+        apart = (np.hypot(*(points[index] - points[each])) / width for each in kept)
+        if not any(
+            _same(masks[index], masks[each], far) for each, far in zip(kept, apart, strict=True)
+        ):
+            kept.append(index)
+    return sorted(kept)
+
+
+def _same(first: Patch, second: Patch, apart: float) -> bool:
+    """The nearer two fixations are, the less their masks need to agree."""
+    return iou(first, second) > (0.5 if apart < 2 * SCATTER else 0.7)

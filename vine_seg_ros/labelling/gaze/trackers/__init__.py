@@ -1,0 +1,1 @@
+"""Reads eye trackers' exports."""

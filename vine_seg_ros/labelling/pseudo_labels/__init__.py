@@ -1,0 +1,1 @@
+"""`vine-seg pseudo-label`: a teacher network gives every box a mask."""

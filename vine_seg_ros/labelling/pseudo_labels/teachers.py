@@ -1,0 +1,124 @@
+"""The ways to a mask for every box: SAM as it is, or a teacher that learns from a few masks."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from vine_seg_ros.core.arrays import Array, Image
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.datasets.labels import LabelledImage, LabelledObject, LabelSet, masked
+from vine_seg_ros.datasets.prompts import box_prompt
+from vine_seg_ros.geometry.crops import CROP_SIZE, GREY, sampling_grid, square_crop, square_of
+from vine_seg_ros.training.data.segmenter import examples_of
+from vine_seg_ros.training.settings import PseudoLabelSettings
+from vine_seg_ros.training.ssl_eln import train_ssl_eln
+
+# From a frame and a box in it to 128×128 logits over the box's square.
+Teacher = Callable[[Image, Array], Array]
+RESOLUTION = 256  # at which SAM sees a crop
+SAM_MARGIN = 16  # pixels of those that untaught SAM gets around the box's square
+SAM_BIAS = 0.3  # added to its logits, since it leaves out the edge of a trunk
+LEAST_STABILITY = 0.6  # the IoU of its masks at logits of 1 and -1
+NOTHING = -10.0  # a logit
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What a teacher learns from, and where it keeps its checkpoint."""
+
+    masks: LabelSet
+    unlabelled: Sequence[Image]
+    folder: Path
+    on_step: Callable[[int, float], None]
+
+
+def _crop_with_box(image: Image, box: Array) -> tuple[Image, Array]:
+    """The box's square, and the box within it."""
+    left, top, side = square_of(box)
+    return square_crop(image, box), (box - (left, top, left, top)) * CROP_SIZE / side
+
+
+def taught(lessons: Lessons, settings: PseudoLabelSettings, weights: Callable[[], Path]) -> Teacher:
+    """Train the chosen teacher, or go on from its checkpoint. `weights` gives SAM's folder."""
+    if settings.teacher == "sam":
+        return stock_sam(weights())
+    if not any(each.mask for image in lessons.masks.images for each in image.objects):
+        raise VineSegError("a teacher needs a few masks to learn from; give them with --masks")
+    known = [(image.name, image.objects) for image in lessons.masks.images]
+    run = hashlib.sha256(repr((settings, known, len(lessons.unlabelled))).encode()).hexdigest()[:8]
+    checkpoint = lessons.folder / f"teacher-{run}.pt"
+    if settings.teacher == "dropclick":
+        return _dropclick(lessons, settings.steps, checkpoint, weights())
+    student, _ = train_ssl_eln(
+        lessons.masks, lessons.unlabelled, settings.steps, checkpoint, lessons.on_step
+    )
+
+    @torch.no_grad()
+    def segment(image: Image, box: Array) -> Array:
+        logits: Array = student(torch.from_numpy(square_crop(image, box))[None])[0, 0].numpy()
+        return cv2.resize(logits, (CROP_SIZE, CROP_SIZE))
+
+    return segment
+
+
+def stock_sam(weights: Path) -> Teacher:
+    """SAM 2.1 as it is. It gives no mask rather than one that it is unsure of."""
+    from vine_seg_ros.labelling.dropclick.card import Card
+    from vine_seg_ros.labelling.dropclick.model import Model
+
+    model = Model.load(weights, Card(resolution=RESOLUTION))
+
+    def segment(image: Image, box: Array) -> Array:
+        left, top, side = square_of(box)
+        step = side / (RESOLUTION - 2 * SAM_MARGIN)
+        corner = left - SAM_MARGIN * step, top - SAM_MARGIN * step
+        grid, flags = sampling_grid(*corner, step, step), cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        crop = cv2.warpAffine(image, grid, (RESOLUTION,) * 2, flags=flags, borderValue=GREY)
+        prompt = box_prompt(((box - np.tile(corner, 2)) / step).tolist())
+        with model.running():
+            maps, _ = model.network.decoder(
+                model.encode(crop), torch.tensor([prompt], device=model.device)
+            )
+        margin = SAM_MARGIN * maps.shape[2] // RESOLUTION
+        inner = maps[0, 0, margin:-margin, margin:-margin].cpu().numpy() + SAM_BIAS
+        logits: Array = cv2.resize(inner, (CROP_SIZE, CROP_SIZE))
+        stable = (logits > 1).sum() >= LEAST_STABILITY * (logits > -1).sum()
+        return logits if stable else np.full_like(logits, NOTHING)
+
+    return segment
+
+
+def _dropclick(lessons: Lessons, steps: int, checkpoint: Path, weights: Path) -> Teacher:
+    from vine_seg_ros.labelling.dropclick.encoded import Encoded
+    from vine_seg_ros.labelling.dropclick.settings import TeachSettings
+    from vine_seg_ros.labelling.dropclick.teaching import (
+        teach as teaching,  # SSL-ELN needs no transformers
+    )
+
+    images = []
+    for number, example in enumerate(examples_of(lessons.masks)):
+        crop, mask = example.crop()
+        if (mask > 127).any():
+            only = LabelledObject(category=1, **masked((mask > 127, 0, 0), mask.shape))
+            png = partial(bytes, cv2.imencode(".png", crop)[1].tobytes())
+            images.append(LabelledImage(str(number), mask.shape, (only,), embedded=png))
+    crops, settings = LabelSet(tuple(images), {1: "object"}), TeachSettings(steps, RESOLUTION)
+    card = teaching.card_for(crops, "", settings)
+    model = teaching.teach(weights, card, crops, settings, checkpoint, lessons.on_step, boxed=True)
+
+    def segment(image: Image, box: Array) -> Array:
+        crop, box = _crop_with_box(image, box)
+        encoded = Encoded(model, crop)
+        claim = encoded.claim(*encoded.decode([box_prompt(box.tolist())]))
+        logits = np.full((CROP_SIZE, CROP_SIZE), NOTHING, np.float32)
+        height, width = claim.lead.shape
+        logits[claim.top : claim.top + height, claim.left : claim.left + width] = claim.lead
+        return logits
+
+    return segment

@@ -1,1 +1,0 @@
-"""Label formats, read into one set of plain values."""

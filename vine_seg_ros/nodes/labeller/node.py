@@ -1,0 +1,150 @@
+"""The `labeller` node: logs frames into a project, and labels them on demand."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from std_srvs.srv import Trigger
+
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.datasets.project.frame_log import FrameLog
+from vine_seg_ros.datasets.project.project import Project
+from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.labelling.jobs import tasks
+from vine_seg_ros.labelling.jobs.runner import Jobs, Task
+from vine_seg_ros.labelling.label import check_ready, lessons_of
+from vine_seg_ros.messages.reading import decode_frame
+from vine_seg_ros.nodes.common.image_input import ImageInput
+from vine_seg_ros.nodes.common.parameters import declare
+from vine_seg_ros.nodes.common.process import spin
+from vine_seg_ros.nodes.common.ros import LATCHED_QOS
+from vine_seg_ros.nodes.labeller.review import SPARE_CORES, Review
+from vine_seg_ros.nodes.labeller.settings import LabellerSettings
+from vine_seg_ros.nodes.trunk_segmenter.health import ThrottledWarning
+
+log = logging.getLogger(__name__)
+GROUPS = (LabellerSettings, WeightSettings, LabelSettings, TeachSettings)
+WATCH_PERIOD = 0.25  # seconds
+
+
+class LabellerNode(Node):
+    """This process never imports torch: helper processes run the model, and end when idle."""
+
+    def __init__(self) -> None:
+        super().__init__("labeller")
+        values = declare(self, GROUPS)
+        self._settings = settings = LabellerSettings.pick(values)
+        self._weights, labelling = WeightSettings.pick(values), LabelSettings.pick(values)
+        self._tasks: dict[str, Task] = {
+            "label": tasks.Label(
+                self._weights, labelling, False, settings.recording, settings.topic, settings.count
+            ),
+            "teach": tasks.Teach(self._weights, TeachSettings.pick(values)),
+        }
+        self._project = Project.open(Path(settings.project), create=True)
+        self._log = FrameLog(self._project, settings.max_gigabytes * 1e9)
+        self._jobs = Jobs(self._project, "the node", SPARE_CORES)
+        self._review = Review(self, self._project, self._weights, labelling, settings.idle_seconds)
+        self._newest: Any = None
+        self._logging_due, self._not_logged = 0.0, ThrottledWarning()
+        self._reported: dict[str, Any] = {}
+        self._status = self.create_publisher(DiagnosticStatus, "~/status", LATCHED_QOS)
+        self._input = ImageInput(self, "image", settings.compressed, self._receive)
+        services: dict[str, Callable[[], str]] = {
+            "log_frame": self._log_frame,
+            "label": partial(self._start, "label"),
+            "teach": partial(self._start, "teach"),
+            "cancel": self._jobs.cancel,
+            "next": self._review.show_next,
+            "accept": self._review.accept,
+        }
+        for name, action in services.items():
+            self.create_service(Trigger, f"~/{name}", partial(self._answer, action))
+        self.create_timer(WATCH_PERIOD, self._watch, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def serve(self) -> None:
+        """Resume what the last run left unfinished, and run until a signal ends the process."""
+        log.info("The project is %s", self._project.folder.resolve())
+        if (name := self._jobs.interrupted()) in self._tasks:
+            try:
+                log.info("Resuming as %s", self._start(name))
+            except VineSegError as error:
+                log.warning("The unfinished job cannot resume: %s", error)
+        spin(self)
+
+    def close(self) -> None:
+        """End the helper processes. Every edit is in the project already."""
+        self._jobs.close()
+        self._review.close()
+
+    def _answer(
+        self, action: Callable[[], str], request: Trigger.Request, response: Trigger.Response
+    ) -> Trigger.Response:
+        try:
+            response.success, response.message = True, action()
+        except (VineSegError, OSError) as error:
+            response.success, response.message = False, str(error)
+        self._report()
+        return response
+
+    def _start(self, name: str) -> str:
+        if name == "teach":
+            lessons_of(self._project)
+        check_ready(self._project, self._weights)
+        return self._jobs.start(name, self._tasks[name])
+
+    def _receive(self, message: Any) -> None:
+        self._newest = message
+        if self._settings.log_period and time.monotonic() >= self._logging_due:
+            self._logging_due = time.monotonic() + self._settings.log_period
+            try:
+                if self._log.is_novel(frame := decode_frame(message, "")):
+                    self._log.store(frame, self._input.topic)
+            except (VineSegError, OSError) as error:
+                self._not_logged.note(f"A frame was not logged: {error}")
+
+    def _log_frame(self) -> str:
+        if self._newest is None:
+            raise VineSegError(self._input.explain_silence())
+        entry, new = self._log.store(decode_frame(self._newest, ""), self._input.topic)
+        self._review.show(entry.id)
+        return entry.name if new else f"{entry.name} was logged already"
+
+    def _watch(self) -> None:
+        self._input.refresh(self._settings.compressed)
+        self._report()
+
+    def _report(self) -> None:
+        """Publish the status if it has changed, and after labelling a preview before it."""
+        job, review = self._jobs.status, self._review
+        if job.state == "done" and (job.job, "done") != (
+            self._reported.get("job"),
+            self._reported.get("state"),
+        ):
+            with suppress(VineSegError):
+                review.show(review.shown.id) if review.shown else review.show_next()
+        trouble = review.error or (self._not_logged.reason if self._not_logged.recent else "")
+        values = {
+            **asdict(job),
+            "error": job.error or trouble,
+            "previewed": review.shown.name if review.shown else "",
+            "model_loaded": review.model_loaded or job.state == "running",
+        }
+        if values != self._reported:
+            self._reported = values
+            level = DiagnosticStatus.WARN if trouble else DiagnosticStatus.OK
+            status = DiagnosticStatus(
+                level=DiagnosticStatus.ERROR if job.error else level,
+                name=self.get_fully_qualified_name()[1:],
+                message=job.error or trouble or job.remark or job.state,
+                values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+            )
+            self._status.publish(status)

@@ -1,0 +1,1 @@
+"""The `player` node, which publishes a recording as a camera would."""

@@ -1,0 +1,1 @@
+"""The `trunk_segmenter` node: images in; masks, positions and diagnostics out."""

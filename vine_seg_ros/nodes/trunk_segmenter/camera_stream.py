@@ -1,0 +1,166 @@
+"""One camera's frames on their way through the node.
+
+    executor ─► decoder (compressed only) ─► inference (shared) ─► publisher ─► overlay
+                                                                            └─► locator
+
+Each arrow holds one frame, the newest, so a slow stage drops frames and delays no other.
+"""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import PointStamped
+from rclpy.node import Node
+
+from vine_seg_ros.core.arrays import Image
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.messages.reading import image_of, stamp_of
+from vine_seg_ros.messages.results import Result
+from vine_seg_ros.nodes.common.image_input import ImageInput
+from vine_seg_ros.nodes.common.worker import Worker
+from vine_seg_ros.nodes.trunk_segmenter.health import Health
+from vine_seg_ros.nodes.trunk_segmenter.model_slot import ModelSlot
+from vine_seg_ros.nodes.trunk_segmenter.outputs import Outputs
+from vine_seg_ros.nodes.trunk_segmenter.positions import Positions
+from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings
+from vine_seg_ros.nodes.trunk_segmenter.watchdog import Watchdog
+from vine_seg_ros.tracking.target_selector import TargetSelector
+
+log = logging.getLogger(__name__)
+
+
+class CameraStream:
+    """Lives while the node is active. `prefix` is empty, or a camera's name and a slash."""
+
+    def __init__(
+        self,
+        node: Node,
+        prefix: str,
+        outputs: Outputs,
+        model: ModelSlot,
+        inference: Worker,
+        breakdown: Watchdog,
+        positions: Positions,
+        settings: NodeSettings,
+    ) -> None:
+        self.settings = settings
+        self._node, self._prefix, self._outputs, self._model = node, prefix, outputs, model
+        self._inference, self._breakdown, self.positions = inference, breakdown, positions
+        self._decoder, self._publisher, self._painter = (
+            Worker(name) for name in ("decoder", "publisher", "overlay")
+        )
+        self._attention, self._health = TargetSelector(), Health()
+        self._selections: deque[PointStamped] = deque(maxlen=1)
+        self._target_state = self._attention.target_state
+        self._overlay_due = 0.0
+        self._select = node.create_subscription(
+            PointStamped, f"~/{prefix}select", self._on_select, 5
+        )
+        self._input = ImageInput(node, f"{prefix}image", settings.compressed, self._receive)
+
+    def watch(self) -> None:
+        """Follow changes of the camera's QoS, and say so when it is silent."""
+        self._input.refresh(self.settings.compressed)
+        self.positions.watch()
+        if self._health.silent:
+            self._health.silence.note(self._input.explain_silence())
+
+    def status(self) -> DiagnosticStatus:
+        """This camera's diagnostics."""
+        missing = self._input.topic if self._health.silent else "; ".join(self.positions.missing)
+        if self._health.silent:
+            self.watch()
+        elif missing:
+            self._health.unplaced.note(f"Positions lack {missing}")
+        more = {
+            "dropped": sum(
+                each.dropped[self._prefix]
+                for each in (self._decoder, self._inference, self._publisher)
+            ),
+            "missing": missing,
+            "positions": self.positions.source,
+            "target": self._target_state,
+            "runtime": self._model.pipeline.runtime,
+            "model_hash": self._model.pipeline.model_hash,
+            "loading_model": self._model.loading,
+        }
+        return self._health.status(
+            f"{self._node.get_fully_qualified_name()[1:]}: {self._prefix}image", more
+        )
+
+    def close(self) -> None:
+        """Stop listening, end this camera's threads, and let go of what refers back to it."""
+        self._input.close()
+        self._node.destroy_subscription(self._select)
+        del self._input, self._select
+        for worker in (self._decoder, self._publisher, self._painter, self.positions):
+            worker.close()
+
+    def _on_select(self, selection: PointStamped) -> None:
+        self._selections.append(selection)  # for the inference thread, which owns the attention
+
+    def _receive(self, message: Any) -> None:
+        self._health.received += 1
+        self._health.last_frame = arrived = time.monotonic()
+        frame = message, self._input.topic, arrived
+        if self.settings.compressed:
+            self._decoder.offer(self._prefix, partial(self._decode, *frame))
+        else:
+            self._decode(*frame)  # quicker than waking a thread
+
+    def _decode(self, message: Any, topic: str, arrived: float) -> None:
+        try:
+            image = image_of(message)
+        except VineSegError as error:
+            self._health.skipped.note(f"Skipped a frame of {topic}: {error}")
+        else:
+            self._inference.offer(self._prefix, partial(self._infer, message, image, arrived))
+
+    def _infer(self, message: Any, image: Image, arrived: float) -> None:
+        if self._selections:
+            selection = self._selections.pop()
+            try:
+                self._attention.select(selection.point.x, selection.point.y, stamp_of(selection))
+            except VineSegError as error:
+                log.warning("No target: %s", error)
+        started = time.monotonic()
+        try:
+            camera_state, exact = self.positions.look_up(message, image.shape[:2])
+            with self._breakdown.attempt():
+                found, target = self._attention.look(
+                    self._model.pipeline,
+                    image,
+                    stamp_of(message),
+                    self.settings.segment,
+                    camera_state,
+                )
+        except Exception as error:
+            # Publish nothing: an empty result would say that the way is clear.
+            self._health.failed.note(f"Inference failed: {error}")
+            return
+        self._health.inference_ms = (time.monotonic() - started) * 1000
+        self._target_state = self._attention.target_state
+        result = Result(message.header, image, found, target)
+        survey = self._attention.tracker.survey
+        place = partial(self.positions.offer, result, survey, camera_state if exact else None)
+        self._publisher.offer(self._prefix, partial(self._publish, result, place, arrived))
+
+    def _publish(self, result: Result, place: Callable[[], None], arrived: float) -> None:
+        self._outputs.publish(result)
+        now = time.monotonic()
+        place()
+        self._health.published += 1
+        self._health.latency_ms = (now - arrived) * 1000
+        self._health.age_ms = (self._node.get_clock().now().nanoseconds - stamp_of(result)) / 1e6
+        if now >= self._overlay_due and self._outputs.overlay_wanted:
+            period = 1 / self.settings.overlay_rate
+            self._overlay_due = max(self._overlay_due, now - period / 2) + period
+            self._painter.offer(
+                self._prefix,
+                partial(self._outputs.publish_overlay, result, self.settings.overlay_width),
+            )

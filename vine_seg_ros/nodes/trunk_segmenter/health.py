@@ -1,0 +1,95 @@
+"""One camera's counts and rates, as a diagnostic status."""
+
+import logging
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+
+log = logging.getLogger(__name__)
+SECONDS_OF_SILENCE = 3.0  # after which a camera counts as missing
+SECONDS_BETWEEN_WARNINGS = 10.0
+
+
+@dataclass
+class ThrottledWarning:
+    """Something that can go wrong with any frame, and so must not flood the log."""
+
+    count: int = 0
+    reason: str = ""
+    _noted: float = 0.0
+    _logged: dict[str, float] = field(default_factory=dict)
+
+    def note(self, reason: str) -> None:
+        """Count it, and log it unless the same reason, numbers aside, was logged a moment ago."""
+        now, kind = time.monotonic(), re.sub(r"\d+", "", reason)
+        self._logged = {
+            each: then
+            for each, then in self._logged.items()
+            if now - then < SECONDS_BETWEEN_WARNINGS
+        }
+        if kind not in self._logged:
+            self._logged[kind] = now
+            log.warning("%s", reason)
+        self.count, self.reason, self._noted = self.count + 1, reason, now
+
+    @property
+    def recent(self) -> bool:
+        """Whether it still belongs in the status."""
+        return self.count > 0 and time.monotonic() - self._noted < SECONDS_OF_SILENCE
+
+
+@dataclass
+class Health:
+    """Each field has one thread that writes it. Times are monotonic, as ROS time can stop."""
+
+    received: int = 0
+    published: int = 0
+    last_frame: float = field(default_factory=time.monotonic)
+    inference_ms: float = 0.0
+    latency_ms: float = 0.0  # from receiving a frame to having published its result
+    age_ms: float = 0.0  # from a frame's stamp to the same moment, on the ROS clock
+    silence: ThrottledWarning = field(default_factory=ThrottledWarning)
+    skipped: ThrottledWarning = field(default_factory=ThrottledWarning)
+    failed: ThrottledWarning = field(default_factory=ThrottledWarning)
+    unplaced: ThrottledWarning = field(default_factory=ThrottledWarning)
+    _reported: tuple[float, int, int] = field(default_factory=lambda: (time.monotonic(), 0, 0))
+
+    @property
+    def silent(self) -> bool:
+        """Whether frames have stopped, or never came."""
+        return time.monotonic() - self.last_frame > SECONDS_OF_SILENCE
+
+    def status(self, name: str, more: Mapping[str, object]) -> DiagnosticStatus:
+        """Rates are over the time since the last status."""
+        before, self._reported = self._reported, (time.monotonic(), self.received, self.published)
+        seconds, received, published = (
+            now - then for now, then in zip(self._reported, before, strict=True)
+        )
+        level, message = DiagnosticStatus.OK, "Running" if self.received else "Waiting for images"
+        if self.failed.recent:
+            level, message = DiagnosticStatus.ERROR, self.failed.reason
+        elif self.silent:
+            level, message = DiagnosticStatus.WARN, self.silence.reason
+        elif self.skipped.recent:
+            level, message = DiagnosticStatus.WARN, self.skipped.reason
+        elif more["missing"]:
+            level, message = DiagnosticStatus.WARN, self.unplaced.reason
+        values = {
+            "input_rate_hz": f"{received / seconds:.1f}",
+            "output_rate_hz": f"{published / seconds:.1f}",
+            "inference_ms": f"{self.inference_ms:.1f}",
+            "latency_ms": f"{self.latency_ms:.1f}",
+            "age_ms": f"{self.age_ms:.1f}",
+            "received": self.received,
+            "published": self.published,
+            "skipped": self.skipped.count,
+            "failed": self.failed.count,
+            **more,
+        }
+        pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+        return DiagnosticStatus(
+            level=level, name=name, message=message, hardware_id=name, values=pairs
+        )

@@ -1,0 +1,64 @@
+"""Measures how far a pipeline's results are from those in float32."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vine_seg_ros.core.arrays import Array, Boxes, Image
+from vine_seg_ros.perception.pipeline import Pipeline
+from vine_seg_ros.perception.runtimes.model_folder import NETWORKS, ModelFolder, file_of
+from vine_seg_ros.perception.runtimes.probe import TOLERANCE, Probe
+from vine_seg_ros.perception.runtimes.protocol import Dims
+from vine_seg_ros.perception.runtimes.selection import LoadedNetwork
+from vine_seg_ros.perception.settings import ModelSettings
+
+
+@dataclass(frozen=True)
+class Deviation:
+    """A network's worst `Probe.deviation` over some inputs, and the limit for its precision."""
+
+    worst: float
+    limit: float
+    inputs: int
+
+    @property
+    def acceptable(self) -> bool:
+        """False also for an output that is not finite."""
+        return self.worst <= self.limit
+
+
+def deviations(
+    pipeline: Pipeline, reference: Pipeline | None, settings: ModelSettings
+) -> dict[str, Deviation]:
+    """For each network on its probe, and on a GPU also against `reference` at every shape.
+
+    A user's own detector is left out: it has no probe, and its boxes are checked when it loads.
+    """
+    folder, found = ModelFolder.open(settings.model), {}
+    for name in ("segmenter",) if settings.detector else NETWORKS:
+        choice = _networks(pipeline)[name]
+        probes = [Probe.read(file_of(folder.path, name, "probe"))]
+        if reference and choice.network.on_gpu:  # there each shape has its own CUDA graph
+            batches = [_at_shape(probes[0].batch, shape) for shape in choice.graph.expected]
+            probes += [Probe(each, _networks(reference)[name].network(each)) for each in batches]
+        worst = np.max([each.deviation(choice.network(each.batch)) for each in probes])
+        found[name] = Deviation(float(worst), TOLERANCE[choice.graph.precision], len(probes))
+    return found
+
+
+def mask_iou(pipeline: Pipeline, reference: Pipeline, image: Image, boxes: Boxes) -> float:
+    """Of the pixels that the two pipelines mask in these boxes."""
+    ours, theirs = (each.segment(image, boxes).label_image() > 0 for each in (pipeline, reference))
+    union = np.count_nonzero(ours | theirs)
+    return float(np.count_nonzero(ours & theirs) / union) if union else 1.0
+
+
+def _networks(pipeline: Pipeline) -> dict[str, LoadedNetwork]:
+    return {"detector": pipeline.detector.choice, "segmenter": pipeline.segmenter}
+
+
+def _at_shape(batch: Array, shape: Dims) -> Array:
+    """The middle of a batch at another shape; where that is larger, the batch repeats."""
+    for axis, side in enumerate(shape):
+        batch = batch.take(np.arange(side) + (batch.shape[axis] - side) // 2, axis, mode="wrap")
+    return batch

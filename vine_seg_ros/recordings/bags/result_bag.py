@@ -1,0 +1,47 @@
+"""Results as a bag with the node's topics, so that its RViz layout shows them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from vine_seg_ros.core.units import NANOSECONDS
+from vine_seg_ros.frames.frame import Frame
+from vine_seg_ros.frames.instances import Instances
+from vine_seg_ros.frames.vines import Trunk
+from vine_seg_ros.messages.results import Result
+from vine_seg_ros.messages.spatial import Placed
+from vine_seg_ros.recordings.bags.writer import BAG_MESSAGES, write_bag
+
+NODE = "/trunk_segmenter"
+LONGEST_PAUSE = 5 * NANOSECONDS
+
+
+@contextmanager
+def write_results(
+    path: Path, rate: float, with_images: bool = False
+) -> Iterator[Callable[..., None]]:
+    """Give a function that appends a frame's result. Messages are compressed, as masks are huge.
+
+    Headers keep the source's stamps. The bag's own clock follows them, except that it never goes
+    back or waits long, so that it plays through; frames without a stamp come at `rate`.
+    """
+    clock = stamp = -1
+
+    def append(frame: Frame, found: Instances, trunks: Sequence[Trunk] = ()) -> None:
+        nonlocal clock, stamp
+        period = round(NANOSECONDS / rate)
+        now = max(stamp, 0) + period if frame.stamp_ns is None else frame.stamp_ns
+        step = now - stamp if 0 < now - stamp <= LONGEST_PAUSE else period
+        clock, stamp = max(now, 0) if clock < 0 else clock + step, now
+        result = Result(BAG_MESSAGES.header(stamp, frame.frame_id), frame.image, found)
+        if with_images:
+            write("/image", clock, BAG_MESSAGES.image(result.header, frame.image, "bgr8"))
+        makers = result.findings(BAG_MESSAGES) | result.overlays(BAG_MESSAGES)
+        if camera_state := frame.camera_state:
+            header = BAG_MESSAGES.header(stamp, camera_state.target_frame)
+            makers |= Placed(header, found, trunks, camera_state.target).makers(BAG_MESSAGES)
+        for topic, make in makers.items():
+            write(f"{NODE}/{topic}", clock, make())
+
+    with write_bag(path, compress=True) as write:
+        yield append

@@ -1,0 +1,1 @@
+"""`vine-seg adapt`: fine-tunes both networks on a project, and reports what that gained."""

@@ -1,0 +1,142 @@
+"""`vine-seg adapt`: from a project to a model folder, with a report on what that gained."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.folders import check_replaceable, replacing_folder
+from vine_seg_ros.core.progress import Progress, silent
+from vine_seg_ros.datasets.formats.reading import read_labels
+from vine_seg_ros.datasets.labels import LabelledImage, LabelSet
+from vine_seg_ros.datasets.project.project import Entry, Project
+from vine_seg_ros.datasets.project.splits import LEAST_FRAMES, labels_of
+from vine_seg_ros.datasets.render_stills import render_stills
+from vine_seg_ros.evaluation.trial import run_trial, shifted_views
+from vine_seg_ros.perception.pipeline import Pipeline
+from vine_seg_ros.perception.runtimes.model_folder import ModelFolder
+from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
+from vine_seg_ros.training.adapt.report import write_report
+from vine_seg_ros.training.settings import AdaptSettings, TrainSettings
+from vine_seg_ros.training.train import train_on
+
+RENDERED = 60  # frames with posts and other vineyards, against forgetting
+KEPT = 0.35  # the share of the old detector in the new one, which helps with other cameras
+THRESHOLDS = np.arange(20, 61) / 100
+
+
+def adapt(folder: Path, out: Path, settings: AdaptSettings, progress: Progress = silent) -> str:
+    """Write the model folder, whole or not at all, and return the report's text."""
+    check_replaceable(out)
+    base = ModelFolder.open(None if settings.start_from == "shipped" else settings.start_from)
+    with Project.open(folder) as project:
+        reviewed, proposed, held_out = _frames(project, settings.least_confidence)
+    known = [[(each.name, each.objects) for each in part.images] for part in (reviewed, proposed)]
+    run = hashlib.sha256(repr((settings, known)).encode()).hexdigest()[:8]
+    work = project.folder / f"adapting-{run}"  # the checkpoints, until the model is written
+    for stale in set(project.folder.glob("adapting-*")) - {work}:
+        shutil.rmtree(stale)
+
+    own = [reviewed, reviewed, proposed if proposed.images else reviewed]
+    objects = (o for part in own for each in part.images for o in each.objects if not o.crowd)
+    used = sorted({reviewed.categories[each.category] for each in objects})
+    ours = {name.casefold() for name in base.manifest.classes}
+    trunks = {name.casefold() for name in used} - {"post"} == {"trunk"}
+    # The rendered posts keep that class in the model, also if the project labels none.
+    sources = own + ([_rendered(work / "stills", posts="post" in ours)] if trunks else [])
+    masked = [each for each in own if any(o.mask for image in each.images for o in image.objects)]
+    total, model = settings.detector_steps + settings.segmenter_steps * bool(masked), work / "model"
+    recipe = TrainSettings(settings.detector_steps, start_from=str(base.path), augment="pasted")
+    blend = KEPT * (trunks and ours >= {name.casefold() for name in used})
+    kept = replace(recipe, blend=blend, default_class=tuple(used))
+    train_on(model, "detector", sources, kept, lambda n, *_: progress(n, total, "the detector"))
+    if masked:
+        train_on(
+            model,
+            "segmenter",
+            masked,
+            replace(recipe, steps=settings.segmenter_steps),
+            lambda step, *_: progress(settings.detector_steps + step, total, "the segmenter"),
+        )
+    progress(total, total, "measuring")
+    replace(ModelFolder.open(model).manifest, confidence=_threshold(model, reviewed)).write(model)
+
+    with replacing_folder(out) as staged:
+        shutil.copytree(model, staged, ignore=shutil.ignore_patterns("training"))
+        shutil.copytree(
+            model / "training", staged / "report", ignore=shutil.ignore_patterns("*.pt", "*.jpg")
+        )
+        trained_on = len(reviewed.images), len(proposed.images)
+        report = write_report(staged / "report", base.path, staged, held_out, *trained_on)
+    shutil.rmtree(work)
+    return report
+
+
+def _frames(project: Project, least_confidence: float) -> tuple[LabelSet, LabelSet, LabelSet]:
+    """The reviewed frames to train on, the confident proposed ones, and the held-out ones."""
+    count = project.counts()["reviewed"]
+    if count < LEAST_FRAMES:
+        raise VineSegError(
+            f"adapt needs {LEAST_FRAMES} reviewed frames, to keep one for measuring, and the "
+            f"project has {count}; review {LEAST_FRAMES - count} more. Twenty give a fairer report"
+        )
+    labels = labels_of(project, proposed=True)
+    images = labels.images
+    entries = {each.id: each for each in project.entries()}
+    held = _measurable(each for each in images if each.reviewed and each.split != "train")
+    if not any(each.objects for each in held):
+        raise VineSegError(
+            "no held-out frame is wholly labelled and has an object; review 1 more such frame, "
+            "late in a recording"
+        )
+    # A proposed frame among the held-out ones shows the same vines.
+    ends: dict[str, list[tuple[int, int]]] = {}
+    for each in held:
+        ends.setdefault(entries[int(each.id)].origin, []).append(_place(entries[int(each.id)]))
+    confident = [
+        each
+        for each in images
+        if not each.reviewed
+        and each.split == "train"
+        and (entry := entries[int(each.id)]).confidence > least_confidence
+        and (entry.origin not in ends or _place(entry) < min(ends[entry.origin]))
+    ]
+    training = [each for each in images if each.reviewed and each.split == "train"]
+    first, second, third = (
+        replace(labels, images=tuple(each)) for each in (training, confident, held)
+    )
+    return first, second, third
+
+
+def _place(entry: Entry) -> tuple[int, int]:
+    return entry.stamp_ns or 0, entry.position
+
+
+def _measurable(images: Iterable[LabelledImage]) -> list[LabelledImage]:
+    """The wholly labelled ones, without their crowds, which nobody could find."""
+    return [
+        replace(image, objects=tuple(each for each in image.objects if not each.crowd))
+        for image in images
+        if not image.partial
+    ]
+
+
+def _rendered(folder: Path, posts: bool) -> LabelSet:
+    if not (folder / "instances.json").exists():
+        render_stills(folder, RENDERED, (480, 640), seed=0, posts=posts)
+    return read_labels(folder)
+
+
+def _threshold(model: Path, reviewed: LabelSet) -> float:
+    """The middle of the thresholds with about the best F1, on moved views of training frames."""
+    pipeline = Pipeline(ModelSettings(model=str(model)), DetectionSettings(float(THRESHOLDS[0])))
+    whole = _measurable(reviewed.images)
+    trial = run_trial(
+        pipeline, shifted_views(whole[:: len(whole) // 40 + 1], 4), reviewed.categories
+    )
+    scores = np.array([trial.figures(each)["F1"] for each in THRESHOLDS])
+    return round(float(np.median(THRESHOLDS[scores >= scores.max() - 0.01])), 2)

@@ -1,0 +1,1 @@
+"""Makes the networks' training batches from labels: splitting, sampling and augmentation."""

@@ -1,1 +1,0 @@
-"""Whole jobs, for the command and the nodes to call."""
