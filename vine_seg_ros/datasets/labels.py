@@ -11,6 +11,7 @@ import numpy as np
 
 from vine_seg_ros.core.arrays import Boxes, Shape
 from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.fingerprint import fingerprint
 from vine_seg_ros.datasets import rle
 from vine_seg_ros.datasets.prompts import Prompt
 from vine_seg_ros.datasets.rle import Rle
@@ -27,21 +28,18 @@ ObjectState = Literal["proposed", "clicked", "reviewed", "rejected"]
 
 @dataclass(frozen=True)
 class LabelledObject:
-    """One object: a box as x1, y1, x2, y2 in pixels, and perhaps a mask.
-
-    Its repr says what is labelled, not how: training tells its runs apart by that.
-    """
+    """One object: a box as x1, y1, x2, y2 in pixels, and perhaps a mask."""
 
     box: tuple[float, float, float, float]
     category: int
     score: float = 1.0
     mask: Rle | None = None
     crowd: bool = False
-    state: ObjectState = field(default="reviewed", repr=False)
-    maker: str = field(default="", repr=False)
-    prompt: Prompt = field(default=(), repr=False)  # what the model was given
-    clicks: int = field(default=0, repr=False)  # how many of those points are a person's
-    flag: str = field(default="", repr=False)  # why a filter wants the mask looked at
+    state: ObjectState = "reviewed"
+    maker: str = ""
+    prompt: Prompt = ()  # what the model was given
+    clicks: int = 0  # how many of those points are a person's
+    flag: str = ""  # why a filter wants the mask looked at
 
     def __post_init__(self) -> None:
         x1, y1, x2, y2 = self.box
@@ -134,7 +132,22 @@ class LabelSet:
     categories: dict[int, str]
     skipped: Counter[str] = field(default_factory=Counter)
     unlabelled: bool = False  # whether it only lists images
-    thresholds: Thresholds | None = field(default=None, repr=False)  # if `segment` wrote it
+    thresholds: Thresholds | None = None  # if `segment` wrote it
+
+    def fingerprint(self) -> str:
+        """A hash of what a network would learn from it; not of who made the labels, or how."""
+        images = [
+            (
+                image.name,
+                image.partial,
+                [
+                    ([*map(float, o.box)], self.categories[o.category], o.mask, bool(o.crowd))
+                    for o in image.objects
+                ],
+            )
+            for image in self.images
+        ]
+        return fingerprint(images)
 
 
 class Categories(dict[int, str]):

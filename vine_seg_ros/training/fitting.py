@@ -1,7 +1,6 @@
 """Trains the detector or the segmenter up to its weights."""
 
 import copy
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from vine_seg_ros.core.errors import VineSegError, blaming
+from vine_seg_ros.core.fingerprint import fingerprint
 from vine_seg_ros.datasets.labels import LabelSet
 from vine_seg_ros.networks.detector import Detector
 from vine_seg_ros.networks.segmenter import Segmenter
@@ -65,9 +65,8 @@ def train_network(
         settings, steps=settings.steps or steps, batch_size=settings.batch_size or batch_size
     )
     classes = _classes(sources, settings.default_class)
-    labels = [[(each.name, each.objects) for each in part.images] for part in (*sources, *pasted)]
-    identity = replace(settings, blend=0.0), classes, labels
-    run = _Run(settings, checkpoint, hashlib.sha256(repr(identity).encode()).hexdigest(), on_step)
+    labels = [[each.fingerprint() for each in part] for part in (sources, pasted)]
+    run = _Run(settings, checkpoint, fingerprint(replace(settings, blend=0.0), labels), on_step)
 
     torch.manual_seed(settings.seed)
     network = _initial(name, classes, settings.start_from, stock)

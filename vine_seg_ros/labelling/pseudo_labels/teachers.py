@@ -1,6 +1,5 @@
 """The ways to a mask for every box: SAM as it is, or a teacher that learns from a few masks."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ import torch
 
 from vine_seg_ros.core.arrays import Array, Image
 from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.fingerprint import fingerprint
 from vine_seg_ros.datasets.labels import LabelledImage, LabelledObject, LabelSet, masked
 from vine_seg_ros.datasets.prompts import box_prompt
 from vine_seg_ros.geometry.crops import CROP_SIZE, GREY, sampling_grid, square_crop, square_of
@@ -50,8 +50,7 @@ def taught(lessons: Lessons, settings: PseudoLabelSettings, weights: Callable[[]
         return stock_sam(weights())
     if not any(each.mask for image in lessons.masks.images for each in image.objects):
         raise VineSegError("a teacher needs a few masks to learn from; give them with --masks")
-    known = [(image.name, image.objects) for image in lessons.masks.images]
-    run = hashlib.sha256(repr((settings, known, len(lessons.unlabelled))).encode()).hexdigest()[:8]
+    run = fingerprint(settings, lessons.masks.fingerprint(), len(lessons.unlabelled))
     checkpoint = lessons.folder / f"teacher-{run}.pt"
     if settings.teacher == "dropclick":
         return _dropclick(lessons, settings.steps, checkpoint, weights())

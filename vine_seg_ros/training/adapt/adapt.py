@@ -1,6 +1,5 @@
 """`vine-seg adapt`: from a project to a model folder, with a report on what that gained."""
 
-import hashlib
 import shutil
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vine_seg_ros.core.errors import VineSegError
+from vine_seg_ros.core.fingerprint import fingerprint
 from vine_seg_ros.core.folders import check_replaceable, replacing_folder
 from vine_seg_ros.core.progress import Progress, silent
 from vine_seg_ros.datasets.formats.reading import read_labels
@@ -35,8 +35,7 @@ def adapt(folder: Path, out: Path, settings: AdaptSettings, progress: Progress =
     base = ModelFolder.open(None if settings.start_from == "shipped" else settings.start_from)
     with Project.open(folder) as project:
         reviewed, proposed, held_out = _frames(project, settings.least_confidence)
-    known = [[(each.name, each.objects) for each in part.images] for part in (reviewed, proposed)]
-    run = hashlib.sha256(repr((settings, known)).encode()).hexdigest()[:8]
+    run = fingerprint(settings, reviewed.fingerprint(), proposed.fingerprint())
     work = project.folder / f"adapting-{run}"  # the checkpoints, until the model is written
     for stale in set(project.folder.glob("adapting-*")) - {work}:
         shutil.rmtree(stale)

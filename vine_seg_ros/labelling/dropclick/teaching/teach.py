@@ -1,6 +1,5 @@
 """Fine-tunes DropClick on a few labelled frames."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from vine_seg_ros.core.fingerprint import fingerprint
 from vine_seg_ros.datasets import rle
 from vine_seg_ros.datasets.labels import LabelSet
 from vine_seg_ros.labelling.dropclick.card import Card
@@ -28,13 +28,12 @@ RESOLUTIONS = (384, 640)  # the upper one keeps teaching and labelling quick
 def card_for(labels: LabelSet, weights: str, settings: TeachSettings) -> Card:
     """What teaching on these frames will give. Its `run` changes with anything that matters."""
     used = {each.category for image in labels.images for each in image.objects if each.mask}
-    taught = [(image.name, image.objects, image.partial) for image in labels.images]
     return Card(
         weights,
         settings.resolution or _suited_resolution(labels),
         tuple(labels.categories[each] for each in sorted(used)),
         finds_objects=any(image.objects and not image.partial for image in labels.images),
-        run=hashlib.sha256(repr((weights, settings, taught)).encode()).hexdigest()[:8],
+        run=fingerprint(weights, settings, labels.fingerprint()),
     )
 
 
