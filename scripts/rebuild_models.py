@@ -28,7 +28,6 @@ SETTINGS = {
     "detector": TrainSettings(4500, 12, augment="pasted", default_class=("trunk",)),
     "segmenter": TrainSettings(5000, 32),
 }
-DISTILLED = replace(SETTINGS["detector"], steps=10_000, batch_size=64, teacher_steps=2000)
 CONFIDENCE = 0.3
 STILLS = 400
 # Pixels along a box's longer side. SAM is slow, and small objects teach the segmenter little.
@@ -109,9 +108,6 @@ def main():
     )
     parser.add_argument("--work", type=Path, default=ROOT / "out" / "rebuild", help="for masks")
     parser.add_argument("--start-from", default="imagenet", help="the detector's first weights")
-    parser.add_argument(
-        "--distil", action="store_true", help="a long recipe with a teacher, for a GPU"
-    )
     parser.add_argument("--only", choices=NETWORKS)
     parser.add_argument(
         "--hold-out", nargs="+", default=(), help="scenes or file patterns to score on, with --only"
@@ -119,7 +115,7 @@ def main():
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     sources = Sources(arguments.data, arguments.negatives, arguments.work)
-    detector = DISTILLED if arguments.distil else SETTINGS["detector"]
+    detector = SETTINGS["detector"]
     recipes = SETTINGS | {"detector": replace(detector, start_from=arguments.start_from)}
     for network in [arguments.only] if arguments.only else NETWORKS:
         settings = replace(recipes[network], hold_out=tuple(arguments.hold_out))

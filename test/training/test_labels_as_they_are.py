@@ -12,14 +12,17 @@ from torchvision.ops import complete_box_iou_loss
 
 from vine_seg_ros import VineSegError
 from vine_seg_ros.datasets.labels import LabelledImage, LabelledObject, LabelSet, masked
+from vine_seg_ros.networks.teacher import PATCH, TOKEN_CHANNELS
 from vine_seg_ros.perception.runtimes.model_folder import ModelFolder, shipped_model
-from vine_seg_ros.training import fitting as tasks
-from vine_seg_ros.training import losses
+from vine_seg_ros.training import fitting, losses
 from vine_seg_ros.training.data import detector as detector_data
+from vine_seg_ros.training.data.augment import turn_leaves
 from vine_seg_ros.training.data.copy_paste import CopyPaste
 from vine_seg_ros.training.data.detector import DetectorBatches
+from vine_seg_ros.training.data.samples import Sample, behind_leaves
 from vine_seg_ros.training.data.sampling import site_weights
 from vine_seg_ros.training.data.segmenter import SegmenterBatches
+from vine_seg_ros.training.data.teacher_tokens import TeacherTokens
 from vine_seg_ros.training.settings import TrainSettings
 
 CLASSES = ("trunk", "post")
@@ -96,9 +99,9 @@ def test_large_sites_get_equal_shares_and_a_tiny_one_less():
 
 
 def test_an_object_of_another_class_is_pasted_as_background(source):
-    cuttings = CopyPaste([source("person")], CLASSES, detector_data.INPUT_SIZE)
+    copy_paste = CopyPaste([source("person")], CLASSES, detector_data.INPUT_SIZE)
     window, rng = np.zeros((384, 384, 3), np.uint8), np.random.default_rng(0)
-    assert not any(len(cuttings.paste(rng, window, np.zeros((0, 5)), 1)) for _ in range(5))
+    assert not any(len(copy_paste.paste(rng, window, np.zeros((0, 5)), 1)) for _ in range(5))
     assert window.any()
 
 
@@ -124,8 +127,8 @@ def test_the_box_loss_is_torchvisions():
     [(["Post", "trunk"], [1, 0]), (["vine"], [0]), (["bunch", "post"], [None, 1])],
 )
 def test_a_class_goes_on_from_the_one_of_its_name(classes, rows):
-    shipped = tasks._initial("detector", ModelFolder.open().manifest.classes, "shipped", "")
-    network = tasks._initial("detector", classes, str(shipped_model()), "")
+    shipped = fitting._initial("detector", ModelFolder.open().manifest.classes, "shipped", "")
+    network = fitting._initial("detector", classes, str(shipped_model()), "")
     for weights, row in zip(network.score.weight, rows, strict=True):
         same = [torch.equal(weights, each) for each in shipped.score.weight]
         assert same == [row == 0, row == 1]
@@ -133,24 +136,75 @@ def test_a_class_goes_on_from_the_one_of_its_name(classes, rows):
 
 def test_default_classes_come_first_and_must_exist(source):
     sources = [source("post"), source("trunk"), source("Trunk"), source("hedge", crowd=True)]
-    assert tasks._classes(sources, ["trunk"]) == CLASSES
+    assert fitting._classes(sources, ["trunk"]) == CLASSES
     with pytest.raises(VineSegError, match="vine is not among the labels"):
-        tasks._classes(sources, ["vine"])
+        fitting._classes(sources, ["vine"])
 
 
-def test_a_student_learns_from_a_teacher_that_is_trained_first(source, tmp_path, monkeypatch):
+class Brightness(torch.nn.Module):
+    """A teacher whose tokens are 2 on white and 1 on black."""
+
+    def forward(self, images):
+        white = torch.nn.functional.avg_pool2d(images[..., 0][:, None] / 255, PATCH)[:, 0]
+        return (1 + white)[..., None].expand(-1, -1, -1, TOKEN_CHANNELS)
+
+
+def test_the_teachers_tokens_follow_their_pixels_and_are_computed_once(source, tmp_path):
+    def batch(make_teacher):
+        def tokens(images):
+            return TeacherTokens(images, 640, tmp_path / "tokens.npy", make_teacher)
+
+        batches = DetectorBatches([source("trunk")], CLASSES, "mild", teacher=tokens)
+        return batches(np.random.default_rng(0), 24, 0.0)
+
+    images, *_, tokens = batch(Brightness)
+    pixels, values = images[:, 8::16, 8::16, 0], tokens[..., 0]
+    assert (pixels[values > 0.8] == 255).mean() > 0.99
+    assert (pixels[values < 0] == 0).mean() > 0.99
+    assert (values[pixels == 114] == 0).mean() > 0.99  # beyond the image
+    assert np.array_equal(batch(None)[3], tokens)
+
+
+def test_a_student_learns_the_teachers_tokens(source, tmp_path, monkeypatch):
     monkeypatch.setattr(detector_data, "CANVASES", ((96, 96),))
-    settings, steps = TrainSettings(3, 2, start_from="random", teacher_steps=2), []
+    settings, steps = TrainSettings(12, 2, start_from="random", distil=True), []
 
     def train(settings):
         arguments = [source("trunk")], settings, tmp_path / "run.pt"
-        return tasks.train_network("detector", *arguments, lambda *step: steps.append(step[:2]))
+        return fitting.train_network("detector", *arguments, lambda *step: steps.append(step[:2]))
 
     history = train(settings).history
-    assert steps == [(1, 2), (2, 2), (1, 3), (2, 3), (3, 3)]
     assert all(min(each.values()) >= 0 and each["teacher's tokens"] > 0 for each in history)
     assert history[-1]["teacher's tokens"] < history[0]["teacher's tokens"]
     assert train(settings).history == history
-    assert len(steps) == 5  # both were resumed
+    assert steps == [(step, 12) for step in range(1, 13)]  # it was resumed
     with pytest.raises(VineSegError, match="other data or settings"):
-        train(replace(settings, teacher_steps=3))
+        train(replace(settings, distil=False))
+
+
+def test_frozen_stages_keep_their_weights_and_statistics(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(detector_data, "CANVASES", ((96, 96),))
+    settings = TrainSettings(2, 2, start_from="shipped", frozen_stages=1)
+    before = fitting._initial("detector", ["trunk"], "shipped", "").encoder.state_dict()
+    arguments = [source("trunk")], settings, tmp_path / "run.pt", lambda *_: None
+    after = fitting.train_network("detector", *arguments).network.encoder.state_dict()
+    for name, values in after.items():
+        if values.is_floating_point():
+            frozen = name.startswith(("stem.", "norm.", "stages.0."))
+            assert torch.equal(values, before[name]) == frozen, name
+
+
+def test_an_object_that_leaves_hide_is_ignored_and_autumn_spares_bark():
+    rng, leaf, bark = np.random.default_rng(0), (40, 160, 60), (50, 70, 100)
+    boxes = np.array([[x, y, x + 8, y + 8, 0] for x in range(0, 96, 8) for y in range(0, 96, 8)])
+    far, near = (
+        Sample(np.full((96, 96, 3), colour, np.uint8), boxes * 1.0, boxes[:0], np.zeros((96, 96)))
+        for colour in (bark, leaf)
+    )
+    seen = behind_leaves(rng, far, near)
+    green = seen.image[4::8, 4::8, 1] > 115
+    for rows, hidden in ((seen.objects, 0), (seen.ignored, 1)):
+        columns, lines = (rows[:, :2] // 8).astype(int).T
+        assert green[lines, columns].mean() == pytest.approx(hidden, abs=0.15)
+    assert np.abs(turn_leaves(rng, far.image).astype(int) - bark).max() <= 2
+    assert (turn_leaves(rng, near.image)[..., 2] > leaf[2] + 20).all()

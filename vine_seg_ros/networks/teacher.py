@@ -1,4 +1,4 @@
-"""A large detector that only training uses: ours, which also sees DINOv2's features."""
+"""Feature distillation: DINOv2 as the teacher, and the detector as its student."""
 
 from typing import Any
 
@@ -11,40 +11,31 @@ from vine_seg_ros.networks.blocks import conv
 from vine_seg_ros.networks.detector import CHANNELS, Detector
 
 VIT = "vit_small_patch14_dinov2.lvd142m"
-PATCH, TOKEN_CHANNELS = 14, 384
-TOKEN_STRIDE = 12  # pixels of the input; it is enlarged a little, since trunks are thin
-TAPS = (5, 11)  # a block that still knows edges, and the last
-NECK_WIDTH = 128
+PATCH = 14  # pixels of the teacher's input to a token
+TOKEN_CHANNELS = 384
+TOKEN_STRIDE = 16  # pixels of the detector's input to a token
+HEAD_WIDTH = 192
 
 
 class Teacher(nn.Module):
-    """DINOv2 recognises trunks in places unlike the training sites; the MobileNet places them."""
+    """Frozen DINOv2-small, which recognises trunks in places unlike the training sites."""
 
-    def __init__(self, classes: int, pretrained: bool) -> None:
+    def __init__(self, pretrained: bool) -> None:
         super().__init__()
-        self.detector = Detector(classes, pretrained, NECK_WIDTH)
-        self.vit: Any = timm.create_model(
-            VIT, pretrained=pretrained, dynamic_img_size=True, drop_path_rate=0.1
-        )
-        self.inject = nn.ModuleList(conv(TOKEN_CHANNELS * len(TAPS), each) for each in CHANNELS)
+        self.vit: Any = timm.create_model(VIT, pretrained=pretrained, dynamic_img_size=True)
         statistics: Any = self.vit.pretrained_cfg
         self.mean, self.deviation = (
             nn.Buffer(torch.tensor(statistics[key]).view(3, 1, 1)) for key in ("mean", "std")
         )
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The two parts of `Detector.decode`, and the last block's tokens as a feature map."""
-        size = [round(side / TOKEN_STRIDE) * PATCH for side in images.shape[1:3]]
+    def forward(self, images: Tensor) -> Tensor:
+        """Maps images whose sides are multiples of 14 to tokens, (batch, rows, columns, 384)."""
         rgb = (images.flip(3).permute(0, 3, 1, 2) / 255 - self.mean) / self.deviation
-        tokens = self.vit.forward_intermediates(
-            resized(rgb, size), indices=list(TAPS), norm=True, intermediates_only=True
+        (tokens,) = self.vit.forward_intermediates(
+            rgb, indices=1, norm=True, intermediates_only=True
         )
-        both = torch.cat(tokens, 1).contiguous(memory_format=torch.channels_last)
-        features = [
-            level + resized(inject(both), level.shape[2:])
-            for level, inject in zip(self.detector.encoder(images), self.inject, strict=True)
-        ]
-        return *self.detector.decode(features), tokens[-1]
+        result: Tensor = tokens.permute(0, 2, 3, 1)
+        return result
 
 
 class Student(nn.Module):
@@ -54,17 +45,12 @@ class Student(nn.Module):
         super().__init__()
         self.detector = detector
         self.project = nn.Sequential(
-            conv(sum(CHANNELS[1:]), TOKEN_CHANNELS), nn.Conv2d(TOKEN_CHANNELS, TOKEN_CHANNELS, 1)
+            conv(sum(CHANNELS[1:]), HEAD_WIDTH), nn.Conv2d(HEAD_WIDTH, TOKEN_CHANNELS, 1)
         )
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """As the teacher's, with the tokens at stride 16."""
+        """The two parts of `Detector.decode`, and tokens in the teacher's layout at stride 16."""
         features = self.detector.encoder(images)
         coarse = functional.interpolate(features[2], scale_factor=2.0)
-        return *self.detector.decode(features), self.project(torch.cat([features[1], coarse], 1))
-
-
-def resized(maps: Tensor, size: list[int] | torch.Size) -> Tensor:
-    """Feature maps at another height and width."""
-    result: Tensor = functional.interpolate(maps, size, mode="bilinear")
-    return result
+        tokens = self.project(torch.cat([features[1], coarse], 1)).permute(0, 2, 3, 1)
+        return *self.detector.decode(features), tokens

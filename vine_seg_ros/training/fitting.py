@@ -1,4 +1,4 @@
-"""Trains the detector or the segmenter up to its weights."""
+"""Fits the detector's or the segmenter's weights to labels; `train` then exports them."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
@@ -13,22 +13,21 @@ from torch import Tensor, nn
 
 from vine_seg_ros.core.errors import VineSegError, blaming
 from vine_seg_ros.core.fingerprint import fingerprint
-from vine_seg_ros.datasets.labels import LabelSet
+from vine_seg_ros.datasets.labels import LabelledImage, LabelSet
 from vine_seg_ros.networks.detector import Detector
 from vine_seg_ros.networks.segmenter import Segmenter
 from vine_seg_ros.networks.stock import Stock
 from vine_seg_ros.networks.teacher import Student, Teacher
 from vine_seg_ros.networks.weights import network_of
 from vine_seg_ros.perception.runtimes.model_folder import ModelFolder, file_of
-from vine_seg_ros.training.data.detector import DetectorBatches
+from vine_seg_ros.training.data.detector import INPUT_SIZE, DetectorBatches
 from vine_seg_ros.training.data.segmenter import SegmenterBatches
-from vine_seg_ros.training.device import best_device
+from vine_seg_ros.training.data.teacher_tokens import TeacherTokens
 from vine_seg_ros.training.loop import History, Schedule, TrainingPlan, fit, move_towards
-from vine_seg_ros.training.losses import detector_loss, segmenter_loss, student_loss, teacher_loss
+from vine_seg_ros.training.losses import detector_loss, segmenter_loss, student_loss
 from vine_seg_ros.training.settings import RECIPES, UNTRAINED, TrainSettings
 
-VIT_RATE, ENCODER_RATE, HEAD_RATE = 4e-5, 7e-4, 3e-3
-TEACHER_BATCH = 32  # at most
+ENCODER_RATE, HEAD_RATE = 7e-4, 3e-3
 # Crops of each width have statistics of their own, and inference has one set for all of them.
 SEGMENTER_NORMS_FIXED_FROM = 0.7
 
@@ -66,67 +65,47 @@ def train_network(
     )
     classes = _classes(sources, settings.default_class)
     labels = [[each.fingerprint() for each in part] for part in (sources, pasted)]
-    run = _Run(settings, checkpoint, fingerprint(replace(settings, blend=0.0), labels), on_step)
 
     torch.manual_seed(settings.seed)
     network = _initial(name, classes, settings.start_from, stock)
     if not isinstance(network, Stock):
         network.encoder.freeze(settings.frozen_stages)
     initial = copy.deepcopy(network)
-    batches = (
-        DetectorBatches(sources, classes, settings.augment, pasted)
-        if isinstance(network, Detector)
-        else SegmenterBatches(sources, network.crop_widths)
-    )
-    schedule = Schedule(batches, settings.steps, settings.batch_size, settings.seed)
+
+    learner: nn.Module = network
+    batches: DetectorBatches | SegmenterBatches
+    loss: Callable[..., dict[str, Tensor]]
+    fixed_norms_from = 1.0
     if not isinstance(network, Detector):
-        fixed_from = SEGMENTER_NORMS_FIXED_FROM if len(network.crop_widths) > 1 else 1.0
-        history = run.fit(network, schedule, segmenter_loss, fixed_from)
-    elif settings.teacher_steps:
-        teacher = _trained_teacher(run, schedule, len(classes))
-        history = run.fit(Student(network), schedule, partial(student_loss, teacher))
+        batches, loss = SegmenterBatches(sources, network.crop_widths), segmenter_loss
+        if len(network.crop_widths) > 1:
+            fixed_norms_from = SEGMENTER_NORMS_FIXED_FROM
+    elif settings.distil:
+        path = checkpoint.with_name(f"dinov2-{fingerprint(labels[0])}.npy")
+        teacher = partial(_teacher_tokens, path, settings.start_from != "random")
+        batches = DetectorBatches(sources, classes, settings.augment, pasted, teacher)
+        learner, loss = Student(network), student_loss
     else:
-        history = run.fit(network, schedule, detector_loss)
+        batches, loss = DetectorBatches(sources, classes, settings.augment, pasted), detector_loss
+
+    schedule = Schedule(batches, settings.steps, settings.batch_size, settings.seed)
+    plan = TrainingPlan(
+        schedule.steps,
+        schedule.batches,
+        lambda module, batch: loss(module, *batch),
+        _learning_rate,
+        fixed_norms_from,
+    )
+    run_id = fingerprint(replace(settings, blend=0.0), labels)  # a finished run can be blended anew
+    history = fit(
+        learner, plan, checkpoint, run_id, lambda step, value: on_step(step, plan.steps, value)
+    )
     move_towards(network, initial, settings.blend)
     return Trained(name, network, classes, schedule, history)
 
 
-@dataclass(frozen=True)
-class _Run:
-    """One training, which a checkpoint with the same `fingerprint` resumes."""
-
-    settings: TrainSettings
-    checkpoint: Path
-    fingerprint: str
-    on_step: OnStep
-
-    def fit(
-        self,
-        network: nn.Module,
-        schedule: Schedule,
-        loss: Callable[..., dict[str, Tensor]],
-        fixed_norms_from: float = 1.0,
-    ) -> History:
-        """Train `network` in place."""
-        course = TrainingPlan(
-            schedule.steps,
-            schedule.batches,
-            lambda network, batch: loss(network, *batch),
-            _learning_rate,
-            fixed_norms_from,
-        )
-        return fit(
-            network,
-            course,
-            self.checkpoint,
-            self.fingerprint,
-            lambda step, value: self.on_step(step, schedule.steps, value),
-        )
-
-
 def _learning_rate(parameter: str) -> float:
-    modules = parameter.split(".")
-    return VIT_RATE if "vit" in modules else ENCODER_RATE if "encoder" in modules else HEAD_RATE
+    return ENCODER_RATE if "encoder" in parameter.split(".") else HEAD_RATE
 
 
 def _classes(sources: Sequence[LabelSet], default: Sequence[str]) -> tuple[str, ...]:
@@ -142,16 +121,12 @@ def _classes(sources: Sequence[LabelSet], default: Sequence[str]) -> tuple[str, 
     return tuple(sorted(names.values(), key=lambda name: (name not in default, name)))
 
 
-def _trained_teacher(run: _Run, students: Schedule, classes: int) -> Teacher:
-    """It learns from the same sources as its student, in other batches."""
-    with _downloading("DINOv2's", "without --teacher-steps, they are not needed"):
-        teacher = Teacher(classes, pretrained=run.settings.start_from != "random")
-    size = min(students.batch_size, TEACHER_BATCH)
-    schedule = Schedule(students.make_batch, run.settings.teacher_steps, size, students.seed + 1)
-    checkpoint = run.checkpoint.with_name("teacher.checkpoint.pt")
-    replace(run, checkpoint=checkpoint).fit(teacher, schedule, teacher_loss)
-    teacher.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return teacher
+def _teacher_tokens(path: Path, pretrained: bool, images: Sequence[LabelledImage]) -> TeacherTokens:
+    def make_teacher() -> Teacher:
+        with _downloading("DINOv2's", "without --distil, they are not needed"):
+            return Teacher(pretrained)
+
+    return TeacherTokens(images, INPUT_SIZE, path, make_teacher)
 
 
 @contextmanager

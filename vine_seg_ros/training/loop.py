@@ -57,7 +57,7 @@ class Schedule(Dataset[tuple[Array, ...]]):
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    """What a network is taught, and how fast."""
+    """The batches, the loss and the learning rates of one training."""
 
     steps: int
     batches: Callable[[int, str], Iterator[Any]]  # from a step on, on a device
@@ -68,7 +68,7 @@ class TrainingPlan:
 
 def fit(
     network: nn.Module,
-    course: TrainingPlan,
+    plan: TrainingPlan,
     checkpoint: Path,
     run_id: str,
     on_step: Callable[[int, float], None],
@@ -78,7 +78,7 @@ def fit(
     keep_freed_memory()
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     average = copy.deepcopy(network)
-    optimiser = _optimiser(network, course.rate)
+    optimiser = _optimiser(network, plan.rate)
     parts: dict[str, Any] = {"network": network, "average": average, "optimiser": optimiser}
     history = _resume(checkpoint, run_id, parts)
 
@@ -88,14 +88,14 @@ def fit(
         norm.train(norm.weight.requires_grad)  # a frozen one keeps its statistics too
 
     saved = time.monotonic()
-    for batch in course.batches(len(history), device):
-        progress = (len(history) + 0.5) / course.steps
+    for batch in plan.batches(len(history), device):
+        progress = (len(history) + 0.5) / plan.steps
         for group in optimiser.param_groups:
             group["lr"] = group["peak"] * _one_cycle(progress)
-        while norms and progress > course.fixed_norms_from:
+        while norms and progress > plan.fixed_norms_from:
             norms.pop().eval()
         with mixed_precision(device), FastDepthwise() if device == "cpu" else nullcontext():
-            losses = course.loss(network, batch)
+            losses = plan.loss(network, batch)
         values = torch.stack(list(losses.values()))
         optimiser.zero_grad()
         torch.autograd.backward(values.sum())
@@ -106,7 +106,7 @@ def fit(
             raise VineSegError(f"the loss is not finite at step {len(history)}; check the labels")
         _move(averaged, weights, max(10 / (len(history) + 9), 1e-3))
 
-        if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS or len(history) == course.steps:
+        if time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS or len(history) == plan.steps:
             with replacing(checkpoint) as scratch:
                 states = {name: part.state_dict() for name, part in parts.items()}
                 torch.save({"run_id": run_id, "history": history, **states}, scratch)
@@ -137,7 +137,7 @@ def _one_cycle(progress: float) -> float:
 
 
 def move_towards(average: nn.Module, network: nn.Module, share: float) -> None:
-    """Move the weights of `average` by `share` of the way to those of `network`."""
+    """Interpolate weights in place: `average` moves `share` of the way to `network`."""
     _move(_floats(average), _floats(network), share)
 
 

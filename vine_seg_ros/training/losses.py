@@ -1,4 +1,4 @@
-"""What each network is asked to minimise. Each loss comes as named parts, for the curves."""
+"""The networks' losses. Each comes as named parts, which are summed, and plotted one by one."""
 
 import math
 from typing import NamedTuple
@@ -8,66 +8,50 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vine_seg_ros.networks.detector import STRIDE, Detector
-from vine_seg_ros.networks.teacher import Student, Teacher, resized
+from vine_seg_ros.networks.teacher import TOKEN_STRIDE, Student
 
 CELLS_PER_BOX = 10
 BOX_WEIGHT = 5.0
-TOKEN_WEIGHT = 4.0
+TOKEN_WEIGHT = 8.0
+OBJECT_TOKEN_WEIGHT = 3.0  # added to the 1 of any other token
 
 
 class Cells(NamedTuple):
-    """What a detector says in each cell of a batch."""
+    """A detector's prediction in each cell of its output grid."""
 
     centres: Tensor  # (cells, 2)
     boxes: Tensor  # (batch, cells, 4)
     logits: Tensor  # (batch, cells, classes)
 
     @classmethod
-    def of(cls, reach: Tensor, logits: Tensor) -> "Cells":
+    def of(cls, distances: Tensor, logits: Tensor) -> "Cells":
         """From the maps of `Detector.decode`."""
-        rows, columns = (torch.arange(side, device=reach.device) + 0.5 for side in reach.shape[2:])
-        centres = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), 2).view(-1, 2) * STRIDE
-        reach, logits = (each.flatten(2).transpose(1, 2) for each in (reach, logits))
-        starts = centres - reach[..., :2]
-        ends = torch.maximum(centres + reach[..., 2:], starts + 0.1)
+        centres = _cell_centres(distances.shape[2:], STRIDE, distances.device)
+        distances, logits = (each.flatten(2).transpose(1, 2) for each in (distances, logits))
+        starts = centres - distances[..., :2]
+        ends = torch.maximum(centres + distances[..., 2:], starts + 0.1)
         return cls(centres, torch.cat([starts, ends], 2), logits)
 
 
 def detector_loss(
     network: Detector, images: Tensor, objects: Tensor, labelled: Tensor
 ) -> dict[str, Tensor]:
-    """Of a batch of `DetectorBatches`, against its labels."""
+    """The loss on a batch of `DetectorBatches`."""
     return label_loss(Cells.of(*network.decode(network.encoder(images))), objects, labelled)
 
 
-def teacher_loss(
-    network: Teacher, images: Tensor, objects: Tensor, labelled: Tensor
-) -> dict[str, Tensor]:
-    """The same for the teacher."""
-    return label_loss(Cells.of(*network(images)[:2]), objects, labelled)
-
-
 def student_loss(
-    teacher: Teacher, student: Student, images: Tensor, objects: Tensor, labelled: Tensor
+    student: Student, images: Tensor, objects: Tensor, labelled: Tensor, wanted: Tensor
 ) -> dict[str, Tensor]:
-    """Knowledge distillation: against the labels, and everywhere against the teacher's answer."""
-    with torch.no_grad():
-        *answer, wanted_tokens = teacher(images)
-        taught = Cells.of(*answer)
-    *answer, tokens = student(images)
-    cells, scores = Cells.of(*answer), taught.logits.sigmoid()
-    weights = scores.amax(2).square()
-    share = _share(weights.sum(1) / CELLS_PER_BOX * 4)
-    # Less the teacher's own entropy, so that perfect agreement costs nothing.
-    divergence = _cross_entropy(cells.logits, scores) - _cross_entropy(taught.logits, scores)
-    box_error = _complete_iou_loss(cells.boxes, taught.boxes) * weights * share
-    likeness = functional.cosine_similarity(
-        tokens.float(), resized(wanted_tokens, tokens.shape[2:])
-    )
-    return label_loss(cells, objects, labelled) | {
-        "teacher's score": 2 * (divergence.sum(2) * share).sum() / _total(scores.sum(2) * share),
-        "teacher's box": BOX_WEIGHT * box_error.sum() / _total(weights * share),
-        "teacher's tokens": TOKEN_WEIGHT * (1 - likeness.mean()),
+    """The detector's loss, and the cosine distance of its tokens from the teacher's."""
+    *maps, tokens = student(images)
+    distance = 1 - functional.cosine_similarity(tokens.float(), wanted, 3)
+    # Trunks cover little of a photo, and the student would learn mostly about leaves.
+    centres = _cell_centres(tokens.shape[1:3], TOKEN_STRIDE, tokens.device)
+    on_object = _inside(centres, objects, TOKEN_STRIDE).any(1).view_as(distance)
+    weights = wanted.any(3) * (1 + OBJECT_TOKEN_WEIGHT * on_object)
+    return label_loss(Cells.of(*maps), objects, labelled) | {
+        "teacher's tokens": TOKEN_WEIGHT * (distance * weights).sum() / _total(weights)
     }
 
 
@@ -98,9 +82,7 @@ def assign(cells: Cells, objects: Tensor) -> tuple[Tensor, Tensor]:
     Returns each cell's object, and its target score, which is 0 for a cell without one.
     """
     boxes, kinds = objects[:, :, None, :4], objects[..., 4:].long()
-    middle, half = (boxes[..., :2] + boxes[..., 2:]) / 2, (boxes[..., 2:] - boxes[..., :2]) / 2
-    # Even a trunk thinner than a cell gets a column of cells.
-    inside = ((cells.centres - middle).abs() <= half.clamp(min=STRIDE * 0.6)).all(3) & (kinds >= 0)
+    inside = _inside(cells.centres, objects, STRIDE)
     iou = _iou(boxes, cells.boxes[:, None])
     scores = cells.logits.sigmoid().transpose(1, 2).take_along_dim(kinds.clamp(min=0), 1)
     alignment = scores.sqrt() * (iou + 1e-3) ** 6 * inside
@@ -110,6 +92,21 @@ def assign(cells: Cells, objects: Tensor) -> tuple[Tensor, Tensor]:
     alignment = alignment * chosen
     quality = alignment / alignment.amax(2, True).clamp(min=1e-30) * (iou * chosen).amax(2, True)
     return owners, quality.amax(1)
+
+
+def _cell_centres(grid: torch.Size, stride: int, device: torch.device) -> Tensor:
+    """x and y in pixels, row by row."""
+    rows, columns = (torch.arange(side, device=device) + 0.5 for side in grid)
+    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), 2).view(-1, 2) * stride
+
+
+def _inside(centres: Tensor, objects: Tensor, stride: int) -> Tensor:
+    """Which cells lie in each box, (batch, objects, cells). A thin box still gets a column."""
+    boxes = objects[:, :, None, :4]
+    middle, half = (boxes[..., :2] + boxes[..., 2:]) / 2, _sides(boxes) / 2
+    return ((centres - middle).abs() <= half.clamp(min=stride * 0.6)).all(3) & (
+        objects[..., 4:] >= 0
+    )
 
 
 def _share(counts: Tensor) -> Tensor:
@@ -126,7 +123,7 @@ def _cross_entropy(logits: Tensor, wanted: Tensor) -> Tensor:
 
 
 def _iou(first: Tensor, second: Tensor) -> Tensor:
-    """Of boxes that broadcast against each other."""
+    """The IoU of boxes that broadcast against each other."""
     starts, ends = first[..., :2].maximum(second[..., :2]), first[..., 2:].minimum(second[..., 2:])
     common, *areas = (
         sides[..., 0] * sides[..., 1]
@@ -140,7 +137,7 @@ def _sides(boxes: Tensor) -> Tensor:
 
 
 def _complete_iou_loss(found: Tensor, true: Tensor) -> Tensor:
-    """Zheng et al., 2020. torchvision's makes the GPU wait for the CPU."""
+    """CIoU (Zheng et al., 2020). torchvision's makes the GPU wait for the CPU."""
     iou = _iou(found, true)
     hull = found[..., 2:].maximum(true[..., 2:]) - found[..., :2].minimum(true[..., :2])
     offset = ((found - true)[..., :2] + (found - true)[..., 2:]) / 2
@@ -151,7 +148,7 @@ def _complete_iou_loss(found: Tensor, true: Tensor) -> Tensor:
 
 
 def segmenter_loss(network: nn.Module, crops: Tensor, masks: Tensor) -> dict[str, Tensor]:
-    """Of any network that maps crops to logits."""
+    """The loss of any network that maps crops to logits."""
     return mask_loss(network(crops), masks)
 
 

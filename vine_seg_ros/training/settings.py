@@ -48,11 +48,9 @@ class TrainSettings(Settings):
     default_class: tuple[str, ...] = setting(
         (), "A class that the detector reports unless others are asked for; by default all."
     )
-    teacher_steps: int = setting(
-        0,
-        "First train a large detector on DINOv2 for this many steps, and distil it into ours. "
-        "It helps in other vineyards, and wants a GPU.",
-        limits=(0, 10_000_000),
+    distil: bool = setting(
+        False,
+        "Also teach the detector to predict DINOv2's features, which helps in other vineyards.",
     )
     blend: float = setting(
         0.0,

@@ -11,7 +11,7 @@ from vine_seg_ros.datasets import rle
 from vine_seg_ros.datasets.image_files import load_frame
 from vine_seg_ros.datasets.labels import LabelSet
 from vine_seg_ros.geometry.boxes import areas, intersections
-from vine_seg_ros.training.data.sampling import site_weights
+from vine_seg_ros.training.data.sampling import once_each, site_weights
 
 MOST_IMAGES = 400  # of each source, whose objects are kept in memory
 LONGEST = 320  # pixels that are kept of an object
@@ -31,13 +31,12 @@ class _Cutout:
 
 
 class CopyPaste:
-    """Objects come from each source that has masks in equal shares, and so from each site."""
+    """Pastes masked objects. Each source gives an equal share of them, as does each site in it."""
 
     def __init__(self, sources: Sequence[LabelSet], classes: Sequence[str], size: int) -> None:
         """`size` is the longer side of the detector's input. Other classes are background."""
-        cut = {id(s): _cut(s, classes, size) for s in {id(s): s for s in sources}.values()}
-        shares = [cut[id(source)] for source in sources]
-        self._cuttings = [each for share in shares for each in share]
+        shares = once_each(lambda source: _cut(source, classes, size), sources)
+        self._cutouts = [each for share in shares for each in share]
         totals = [sum(each.weight for each in share) for share in shares]
         self._cumulative = np.cumsum(
             [
@@ -48,20 +47,21 @@ class CopyPaste:
         )
 
     def paste(self, rng: np.random.Generator, window: Image, rows: Array, zoom: float) -> Array:
-        """Paste one in place, unless it would hide another. Returns the rows with its own."""
-        if not self._cuttings:
+        """Paste a random object into `window`, unless it would overlap a labelled one.
+
+        `rows` are the window's objects as x1, y1, x2, y2, class. Returns them with the new one.
+        """
+        if not self._cutouts:
             return rows
-        cutting = self._cuttings[
-            self._cumulative.searchsorted(rng.uniform(0, self._cumulative[-1]))
-        ]
-        box = _place(rng, cutting, window.shape[:2], rows, zoom)
+        cutout = self._cutouts[self._cumulative.searchsorted(rng.uniform(0, self._cumulative[-1]))]
+        box = _place(rng, cutout, window.shape[:2], rows, zoom)
         left, top, right, bottom = box.tolist()
         if min(left, top) < 0 or right > window.shape[1] or bottom > window.shape[0]:
             return rows
         if areas(intersections(box[None], rows[:, :4])).any():
             return rows
         pixels = cv2.resize(
-            cutting.pixels, (right - left, bottom - top), interpolation=cv2.INTER_AREA
+            cutout.pixels, (right - left, bottom - top), interpolation=cv2.INTER_AREA
         )
         pixels = pixels[:, :: rng.choice([-1, 1])].astype(np.float32)
         colour, alpha, ground = (
@@ -71,19 +71,19 @@ class CopyPaste:
         )
         colour *= ((ground.mean() + 20) / (colour.mean() + 20)) ** rng.uniform(0, 0.7)  # its light
         ground[:] = np.minimum(colour, 255) * alpha + ground * (1 - alpha)
-        return rows if cutting.kind == BACKGROUND else np.vstack([rows, [*box, cutting.kind]])
+        return rows if cutout.kind == BACKGROUND else np.vstack([rows, [*box, cutout.kind]])
 
 
 def _place(
-    rng: np.random.Generator, cutting: _Cutout, shape: tuple[int, ...], rows: Array, zoom: float
+    rng: np.random.Generator, cutout: _Cutout, shape: tuple[int, ...], rows: Array, zoom: float
 ) -> Array:
     """A box for the object, which may reach beyond the window."""
-    height = cutting.height * zoom * np.exp(rng.normal(0.1, 0.5))
+    height = cutout.height * zoom * np.exp(rng.normal(0.1, 0.5))
     bottom = height + rng.random() * (shape[0] - height)
-    if len(rows) and cutting.kind != BACKGROUND and rng.random() < IN_THE_ROW:
+    if len(rows) and cutout.kind != BACKGROUND and rng.random() < IN_THE_ROW:
         _, top, _, foot, _ = rows[rng.integers(len(rows))]
         height, bottom = (foot - top) * np.exp(rng.normal(0, 0.25)), foot + rng.normal(0, 3)
-    own_height, own_width = cutting.pixels.shape[:2]
+    own_height, own_width = cutout.pixels.shape[:2]
     height = max(min(height, MOST_ENLARGED * own_height), 16)
     stretch = np.exp(rng.normal(STRETCH_MEAN, STRETCH_DEVIATION))
     width = max(height * own_width / own_height * stretch, 3)
@@ -94,7 +94,7 @@ def _place(
 def _cut(source: LabelSet, classes: Sequence[str], input_size: int) -> list[_Cutout]:
     if not source.images:
         return []
-    cuttings, images = [], source.images[:: len(source.images) // MOST_IMAGES + 1]
+    cutouts, images = [], source.images[:: len(source.images) // MOST_IMAGES + 1]
     numbers = {name.casefold(): number for number, name in enumerate(classes)}
     for labelled, weight in zip(images, site_weights(images).tolist(), strict=True):
         masked = [
@@ -112,5 +112,5 @@ def _cut(source: LabelSet, classes: Sequence[str], input_size: int) -> list[_Cut
             pixels = cv2.resize(np.dstack([cut, alpha]), size, interpolation=cv2.INTER_AREA)
             height = len(mask) * min(input_size / max(labelled.shape), 1)
             kind = numbers.get(source.categories[each.category].casefold(), BACKGROUND)
-            cuttings.append(_Cutout(pixels, height, kind, weight))
-    return cuttings
+            cutouts.append(_Cutout(pixels, height, kind, weight))
+    return cutouts

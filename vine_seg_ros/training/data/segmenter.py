@@ -14,7 +14,7 @@ from vine_seg_ros.datasets.image_files import load_frame
 from vine_seg_ros.datasets.labels import LabelledImage, LabelSet
 from vine_seg_ros.geometry.crops import CROP_SIZE, GREY, square_crop, square_of
 from vine_seg_ros.training.data.augment import cast_shadow, relight
-from vine_seg_ros.training.data.sampling import site_weights
+from vine_seg_ros.training.data.sampling import once_each, site_weights
 
 MARGIN = 0.25  # of the square's side, kept around it for the augmentation to move in
 TRIES = 20  # to find a sample that fits a narrow crop
@@ -84,8 +84,7 @@ class SegmenterBatches:
 
     def __init__(self, sources: Sequence[LabelSet], widths: Sequence[int] = (CROP_SIZE,)) -> None:
         """Each batch has one of the `widths`."""
-        read = {id(s): _Source(s) for s in {id(s): s for s in sources}.values()}
-        self._sources = [read[id(each)] for each in sources]
+        self._sources = once_each(_Source, sources)
         self._widths = [*widths, CROP_SIZE]  # whole crops have the most to learn
 
     def __call__(self, rng: np.random.Generator, size: int, progress: float) -> tuple[Array, ...]:

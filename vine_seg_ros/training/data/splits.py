@@ -7,11 +7,12 @@ from pathlib import PurePosixPath
 
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.datasets.labels import HELD_OUT, LabelledImage, LabelSet
+from vine_seg_ros.training.data.sampling import once_each
 
 
 @dataclass(frozen=True)
 class Split:
-    """Sources stay apart, so that a large one cannot drown a small one."""
+    """Training and held-out images. Sources stay apart, since each has its own share."""
 
     train: tuple[LabelSet, ...]
     held_out: tuple[LabelSet, ...]
@@ -36,8 +37,8 @@ def split(sources: Sequence[LabelSet], hold_out: Sequence[str]) -> Split:
     """Hold out the images whose group or name matches a pattern."""
 
     def parts(held: bool) -> tuple[LabelSet, ...]:
-        made = {id(source): _part(source, hold_out, held) for source in sources}
-        return tuple(made[id(source)] for source in sources if made[id(source)].images)
+        made = once_each(lambda source: _part(source, hold_out, held), sources)
+        return tuple(part for part in made if part.images)
 
     images = [image for source in sources for image in source.images]
     for pattern in hold_out:
