@@ -171,6 +171,6 @@ def test_unwanted_classes_do_not_crowd_out_a_wanted_one(monkeypatch, view):
     monkeypatch.setattr("vine_seg_ros.perception.detector.MOST_CANDIDATES", 1)
     grid, tested = np.zeros((1, 6, 8, 8), np.float32), Pipeline.load()
     grid[0, :4], grid[0, 4, 1, 1], grid[0, 5, 6, 6] = 6, 0.5, 0.9
-    tested.detector.exclusive = False  # as a user's YOLO
+    tested.detector.merges_boxes = False  # as a user's YOLO
     tested.detector.choice = replace(tested.detector.choice, network=lambda _: grid)
     assert tested.detect(view.image[:64, :64]).classes == ("trunk",)

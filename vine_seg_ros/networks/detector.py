@@ -12,7 +12,7 @@ from vine_seg_ros.networks.blocks import Encoder, conv, separable
 STRIDE = 8
 WIDTH = 64  # channels of the neck and the head
 CHANNELS = (64, 96, 128)  # of the encoder at strides 8, 16 and 32
-TYPICAL_REACH = 24.0  # pixels; where training starts
+TYPICAL_DISTANCE = 24.0  # pixels from a cell to its box's edge; where training starts
 LARGEST_EXPONENT = 4.0  # 24 e^4 = 1310 pixels: wider than any input, and finite in FP16
 
 
@@ -36,11 +36,12 @@ class Detector(nn.Module):
         self.lateral = nn.ModuleList(conv(channels, width) for channels in CHANNELS)
         self.merge = nn.ModuleList(separable(width, 5) for _ in range(3))
         self.head = separable(width, 3)
+        # The ltrb distances. Stored weights and graphs know this layer by its name.
         self.reach = nn.Conv2d(width, 4, 1)
         self.score = _score_layer(width, classes)
 
     def rearrange_classes(self, sources: Sequence[int | None]) -> None:
-        """Give it new classes, each of which goes on from the numbered old one, or starts anew."""
+        """Replace the classes. New class i keeps the weights of old class `sources[i]`, if any."""
         old, self.score = self.score, _score_layer(self.score.in_channels, len(sources))
         for before, after in zip(old.parameters(), self.score.parameters(), strict=True):
             for row, source in enumerate(sources):
@@ -48,7 +49,7 @@ class Detector(nn.Module):
                     after.data[row] = before.data[source]
 
     def decode(self, features: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """From the encoder's features to the output's two parts, with the scores as logits."""
+        """Map the encoder's features to the ltrb distances and the classes' logits."""
         x = self.merge[2](self.lateral[2](features[2]))
         for level in (1, 0):
             above = functional.interpolate(x, scale_factor=2.0)
@@ -56,10 +57,10 @@ class Detector(nn.Module):
         x = self.head(x)
         with torch.autocast(x.device.type, enabled=False):  # bfloat16 would move edges by pixels
             x = x.to(self.reach.weight.dtype)
-            reach = self.reach(x).clamp(max=LARGEST_EXPONENT).exp() * TYPICAL_REACH
-            # A trunk thinner than a cell can lie beside its centre, so a reach may be negative.
-            return reach - STRIDE, self.score(x)
+            distances = self.reach(x).clamp(max=LARGEST_EXPONENT).exp() * TYPICAL_DISTANCE
+            # A trunk thinner than a cell can lie beside its centre, so a distance may be negative.
+            return distances - STRIDE, self.score(x)
 
     def forward(self, images: Tensor) -> Tensor:
-        reach, logits = self.decode(self.encoder(images))
-        return torch.cat([reach, logits.sigmoid()], 1)
+        distances, logits = self.decode(self.encoder(images))
+        return torch.cat([distances, logits.sigmoid()], 1)

@@ -77,7 +77,7 @@ class Segmenter(nn.Module):
         return logits
 
     def decode(self, features: list[Tensor]) -> Tensor:
-        """What the head sees, (batch, WIDTH, 32, width / 4)."""
+        """The features that the head turns into logits, (batch, WIDTH, 32, width / 4)."""
         x: Tensor = self.context(features[2])
         for level in (1, 0):
             above = functional.interpolate(x, scale_factor=2.0)

@@ -1,1 +1,5 @@
-"""From a frame to its trunks: the detector, the segmenter and the `Pipeline` of both."""
+"""From a frame to its trunks: the detector, the segmenter and the `Pipeline` of both.
+
+`pipeline` is the entry point. `detector` is ours and `yolo` a user's own; `runtimes` runs their
+networks; `doctor` checks and times all of it on this machine.
+"""

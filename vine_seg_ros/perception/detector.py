@@ -1,4 +1,4 @@
-"""Detectors propose boxes; `non_maximum_suppression` thins them out."""
+"""Our detector's decoding, and what follows any detector: suppression and box voting."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,7 +15,7 @@ from vine_seg_ros.geometry.letterbox import Letterbox
 from vine_seg_ros.perception.runtimes.model_folder import Manifest
 from vine_seg_ros.perception.runtimes.selection import LoadedNetwork
 
-AGREEMENT = 0.7  # the IoU from which a box has a vote
+VOTING_IOU = 0.7  # with a kept box, from which another is averaged into it
 MOST_CANDIDATES = 3000  # bounds the time that suppression can take
 OUTWARDS = np.array([-1, -1, 1, 1], np.float32)  # from a centre to left, top, right and bottom
 
@@ -36,16 +36,17 @@ class Detector(Protocol):
     classes: tuple[str, ...]
     default_classes: tuple[str, ...]  # those that are reported unless the user names others
     confidence: float  # the default threshold
-    votes: bool  # whether a kept box is averaged with those that agree with it
-    exclusive: bool  # whether a box also suppresses those of other classes
+    # Whether suppression spans classes, and kept boxes are refined by voting. A user's detector
+    # does neither, so that its boxes are the ones that its own tools give.
+    merges_boxes: bool
 
     def propose(self, image: Image, confidence: float) -> Candidates:
         """The boxes with at least this score, in the image's pixels."""
         ...
 
 
-def finite(choice: LoadedNetwork, output: Array) -> Array:
-    """Check a network's output: NaN scores would pass for a frame without trunks."""
+def checked_finite(choice: LoadedNetwork, output: Array) -> Array:
+    """Return a network's output, or raise: NaN scores would pass for a frame without trunks."""
     if not np.isfinite(output).all():
         raise VineSegError(
             f"{choice.graph.path.name} on {choice} gave an output that is not finite"
@@ -54,9 +55,9 @@ def finite(choice: LoadedNetwork, output: Array) -> Array:
 
 
 class GridDetector:
-    """A model folder's detector. Each cell gives its reach to its box's edges, then scores."""
+    """A model folder's detector. Each cell gives its distances to its box's edges, then scores."""
 
-    votes = exclusive = True
+    merges_boxes = True
 
     def __init__(self, choice: LoadedNetwork, manifest: Manifest) -> None:
         self.choice, self.classes, self.confidence = choice, manifest.classes, manifest.confidence
@@ -64,7 +65,7 @@ class GridDetector:
 
     def propose(self, image: Image, confidence: float) -> Candidates:
         letterbox = Letterbox.around(image.shape[:2], self._size)
-        grid = finite(self.choice, self.choice.network(letterbox.apply(image)[None]))[0]
+        grid = checked_finite(self.choice, self.choice.network(letterbox.apply(image)[None]))[0]
         values = grid.reshape(len(grid), -1)
         cells = np.flatnonzero(values[4:].max(0) >= confidence)
         found = values[:, cells].T
@@ -89,9 +90,9 @@ def non_maximum_suppression(candidates: Candidates, overlap: float, across_class
     return np.asarray(kept, np.int64).ravel()
 
 
-def voted(candidates: Candidates, kept: Array) -> Boxes:
-    """The kept boxes, each averaged with its class's near-duplicates: closer, and steadier."""
-    agree = box_iou(candidates.boxes[kept], candidates.boxes) > AGREEMENT
+def voted_boxes(candidates: Candidates, kept: Array) -> Boxes:
+    """Box voting: average each kept box with its class's near-duplicates, which steadies it."""
+    agree = box_iou(candidates.boxes[kept], candidates.boxes) > VOTING_IOU
     agree &= candidates.labels[kept, None] == candidates.labels
     weights = agree * np.square(candidates.scores + 1e-6)
     boxes: Boxes = weights @ candidates.boxes / weights.sum(1, keepdims=True)

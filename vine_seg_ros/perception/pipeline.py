@@ -1,4 +1,4 @@
-"""A frame in, its trunks out."""
+"""The pipeline: detects the trunks in an image, and segments each."""
 
 import hashlib
 import logging
@@ -13,7 +13,12 @@ from vine_seg_ros.core.arrays import Boxes, Image, Shape
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.images import check_size
 from vine_seg_ros.frames.instances import Instances
-from vine_seg_ros.perception.detector import Detector, GridDetector, non_maximum_suppression, voted
+from vine_seg_ros.perception.detector import (
+    Detector,
+    GridDetector,
+    non_maximum_suppression,
+    voted_boxes,
+)
 from vine_seg_ros.perception.runtimes.loading import load_network
 from vine_seg_ros.perception.runtimes.model_folder import ModelFolder, file_of
 from vine_seg_ros.perception.runtimes.probe import Probe
@@ -60,7 +65,7 @@ class Pipeline:
 
     @property
     def runtime(self) -> str:
-        """The back end and precision really in use, such as `tensorrt fp16`."""
+        """The runtime and precision really in use, such as `tensorrt fp16`."""
         detector, segmenter = str(self.detector.choice), str(self.segmenter)
         return (
             detector if detector == segmenter else f"{detector} (detector), {segmenter} (segmenter)"
@@ -96,14 +101,15 @@ class Pipeline:
         found = self.detector.propose(
             image, self.detector.confidence if settings.confidence < 0 else settings.confidence
         )
-        # An unwanted class stays in suppression only where it can win: a post is then no trunk.
-        if not self.detector.exclusive:
+        # Our detector drops unwanted classes after suppression, so that an object that scores best
+        # as a post is not reported as a trunk. A user's detector drops them before.
+        if not self.detector.merges_boxes:
             found = replace(found, scores=found.scores * self._wanted[found.labels])
-        kept = non_maximum_suppression(found, settings.overlap, self.detector.exclusive)
+        kept = non_maximum_suppression(found, settings.overlap, self.detector.merges_boxes)
         kept = kept[self._wanted[found.labels[kept]]][: settings.max_detections]
         return Instances.of_boxes(
             shape,
-            voted(found, kept) if self.detector.votes else found.boxes[kept],
+            voted_boxes(found, kept) if self.detector.merges_boxes else found.boxes[kept],
             found.scores[kept],
             [names[label] for label in found.labels[kept]],
         )

@@ -9,7 +9,7 @@ from vine_seg_ros.core.arrays import Boxes, Image, Mask
 from vine_seg_ros.geometry.boxes import pixel_bounds
 from vine_seg_ros.geometry.crops import crop_width, square_crop, uncrop
 from vine_seg_ros.geometry.overlaps import resolve_overlaps
-from vine_seg_ros.perception.detector import finite
+from vine_seg_ros.perception.detector import checked_finite
 from vine_seg_ros.perception.runtimes.protocol import LARGEST_BATCH
 from vine_seg_ros.perception.runtimes.selection import LoadedNetwork
 
@@ -38,7 +38,7 @@ def segment_boxes(
     logits = {
         index: values
         for (_, indices), output in zip(batches, outputs, strict=True)
-        for index, values in zip(indices, finite(segmenter, output)[:, 0], strict=True)
+        for index, values in zip(indices, checked_finite(segmenter, output)[:, 0], strict=True)
     }
     bounds = pixel_bounds(boxes, image.shape[:2])
     pasted = [uncrop(logits[n], rows[n], within) for n, within in enumerate(bounds.tolist())]

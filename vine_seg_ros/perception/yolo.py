@@ -14,7 +14,7 @@ from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.geometry.boxes import box_iou
 from vine_seg_ros.geometry.letterbox import Letterbox
 from vine_seg_ros.perception import layouts
-from vine_seg_ros.perception.detector import Candidates, finite
+from vine_seg_ros.perception.detector import Candidates, checked_finite
 from vine_seg_ros.perception.runtimes.onnx_metadata import read_metadata
 from vine_seg_ros.perception.runtimes.protocol import Graph
 from vine_seg_ros.perception.runtimes.selection import (
@@ -31,10 +31,10 @@ MOST_CLASSES = 1000  # of an end-to-end graph that does not name them
 
 
 class YoloDetector:
-    """Reads the layout and the classes off a loaded network."""
+    """A user's `Detector`. Its layout and classes come from its output's shape and its metadata."""
 
     confidence = 0.25  # Ultralytics' default
-    votes = exclusive = False  # so that its boxes are the ones that its owner knows
+    merges_boxes = False
 
     def __init__(self, choice: LoadedNetwork, layout: str) -> None:
         self.choice = choice
@@ -73,7 +73,7 @@ class YoloDetector:
             letterbox = Letterbox.around(image.shape[:2], FREE_SIZE, stride=64)
         batch = planar_rgb([letterbox.apply(image)])
         network = self.choice.network
-        output = finite(self.choice, network(batch.astype(network.input_dtype, copy=False)))
+        output = checked_finite(self.choice, network(batch.astype(network.input_dtype, copy=False)))
         found = layouts.decode(output[0], self._layout, confidence)
         if not np.all((found.labels >= 0) & (found.labels < len(self.classes))):
             raise VineSegError(

@@ -1,1 +1,5 @@
-"""From labels to a model folder. Needs the `train` extra."""
+"""From labels to a model folder. Needs the `train` extra.
+
+`train` is the entry point. It has `fitting` run the `loop` on batches from `data`, and then has
+`export` write the graphs. `adapt` and `compare` build on it.
+"""

@@ -36,7 +36,7 @@ OnStep = Callable[[int, int, float], None]  # the step, the total and the loss
 
 @dataclass(frozen=True)
 class Trained:
-    """A network in evaluation mode, with what it was taught."""
+    """A trained network in evaluation mode, with its classes, its batches and its losses."""
 
     name: str
     network: Detector | Segmenter | Stock

@@ -98,7 +98,7 @@ def train_on(
 
 
 def _base_model(out: Path, name: str, checkpoint: Path, settings: TrainSettings) -> ModelFolder:
-    """The folder that gives the other network. Refuses to train over a network made elsewhere."""
+    """The model from which the network that is not trained is copied. Guards a model in `out`."""
     if any((out / "training").glob("*.checkpoint.pt")):
         finished = not checkpoint.exists() and (out / "training" / f"{name}-curves.csv").exists()
     else:

@@ -1,4 +1,4 @@
-"""What every back end must do. Those that need a GPU skip without one."""
+"""What every runtime must do. Those that need a GPU skip without one."""
 
 import importlib.util
 
@@ -11,7 +11,7 @@ from vine_seg_ros.perception.runtimes.probe import TOLERANCE, Probe
 from vine_seg_ros.perception.runtimes.selection import has_gpu
 from vine_seg_ros.perception.settings import ModelSettings
 
-# back end, precision, the module that it needs, whether it needs a GPU
+# runtime, precision, the module that it needs, whether it needs a GPU
 CASES = [
     ("onnxruntime", "fp32", "onnxruntime", False),
     ("onnxruntime", "int8", "onnxruntime", False),

@@ -34,7 +34,7 @@ def graph_of(folder: ModelFolder, name: str, precision: str, runtime: str = "") 
 
 
 def load_network(folder: ModelFolder, name: str, settings: RuntimeSettings) -> LoadedNetwork:
-    """The detector or the segmenter, on the first back end that reproduces its probe."""
+    """The detector or the segmenter, on the first runtime that reproduces its probe."""
     probe = Probe.read(file_of(folder.path, name, "probe"))
     # Without dot-product instructions, the sums of 8-bit weights overflow.
     overflows = name in folder.manifest.needs_vnni and not has_any(*DOT_PRODUCTS)

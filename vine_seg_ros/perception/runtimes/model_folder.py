@@ -23,7 +23,7 @@ SUFFIXES = {
 
 @dataclass(frozen=True)
 class Manifest:
-    """What the graphs do not say themselves."""
+    """manifest.json: what the pipeline must know about a model besides its graphs."""
 
     classes: tuple[str, ...]
     input_size: int  # a frame's longer side, as the detector sees it

@@ -1,6 +1,6 @@
-"""The notes that an exporter leaves in an ONNX file or an engine, read without any ONNX library.
+"""Reads the metadata of an ONNX file or an engine, without any ONNX library.
 
-A Jetson has TensorRT alone, and its parser drops them; class names must not depend on the back end.
+A Jetson has TensorRT alone, and its parser drops it; class names must not depend on the runtime.
 """
 
 import json
@@ -11,7 +11,7 @@ METADATA_PROPS, KEY, VALUE = 14, 1, 2  # field numbers in onnx.proto
 
 
 def read_metadata(path: Path) -> dict[str, str]:
-    """The key-value notes of a file that a back end has already accepted."""
+    """The metadata of a file that a runtime has already accepted."""
     data = path.read_bytes()
     if path.suffix.lower() == ".engine":
         return split_engine(data)[0]

@@ -33,7 +33,7 @@ def core() -> Any:
 
 
 def _compiled(graph: Graph, settings: RuntimeSettings, shape: Dims) -> Any:
-    """For one input shape, or for `FREE`: any that the graph takes.
+    """Compile a graph for one input shape, or for `FREE`: any that the graph takes.
 
     Compiling takes ten times as long as importing the result, so that is kept if it can be.
     """
@@ -106,7 +106,7 @@ class Requests:
 
 
 def _requests(graph: Graph, settings: RuntimeSettings, shape: Dims) -> list[Any]:
-    """One for each image of the largest batch."""
+    """An inference request for each image of the largest batch."""
     model = _compiled(graph, settings, shape)
     return [model.create_infer_request() for _ in range(graph.largest[0])]
 

@@ -1,4 +1,4 @@
-"""A stored input with its float32 output, which a back end must reproduce before it is used."""
+"""A stored input with its float32 output, which a runtime must reproduce before it is used."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What every back end provides: `open_network(graph, settings) -> Network`."""
+"""What every runtime provides: `open_network(graph, settings) -> Network`."""
 
 from dataclasses import dataclass
 from pathlib import Path

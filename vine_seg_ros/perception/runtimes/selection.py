@@ -1,4 +1,4 @@
-"""Finds the first back end and precision in which a network loads and passes its check."""
+"""Finds the first runtime and precision in which a network loads and passes its check."""
 
 import ctypes
 import importlib
@@ -14,23 +14,6 @@ from vine_seg_ros.perception.runtimes.protocol import Graph, Network
 from vine_seg_ros.perception.runtimes.settings import RUNTIMES, RuntimeSettings
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Backend:
-    """A module with `open_network`, and the precisions that it runs, fastest first."""
-
-    module: str
-    precisions: tuple[str, ...]
-
-
-BACKENDS = {
-    "tensorrt": Backend("tensorrt.engine", ("fp16", "fp32")),
-    "onnxruntime-cuda": Backend("onnxruntime", ("fp16", "fp32")),
-    "torch": Backend("torch", ("fp16", "fp32")),
-    "openvino": Backend("openvino", ("int8", "fp32")),
-    "onnxruntime": Backend("onnxruntime", ("int8", "fp32")),
-}
 
 
 @dataclass(frozen=True)
@@ -50,12 +33,12 @@ class ProbeError(VineSegError):
 
 
 class BuildError(VineSegError):
-    """A back end that works on this machine could not compile a network."""
+    """A runtime that works on this machine could not compile a network."""
 
 
 def open_network(runtime: str, graph: Graph, settings: RuntimeSettings) -> Network:
-    """Load one graph on one back end, unchecked."""
-    module = importlib.import_module(f"vine_seg_ros.perception.runtimes.{BACKENDS[runtime].module}")
+    """Load one graph on one runtime, unchecked."""
+    module = importlib.import_module(f"vine_seg_ros.perception.runtimes.{RUNTIMES[runtime].module}")
     network: Network = module.open_network(graph, replace(settings, runtime=runtime))
     return network
 
@@ -66,7 +49,10 @@ def choose(
     check: Callable[[LoadedNetwork], None],
     settings: RuntimeSettings,
 ) -> LoadedNetwork:
-    """`graphs` gives what a back end could run, by precision; `check` raises to refuse one."""
+    """Load the network `name` on the first runtime and precision that work.
+
+    `graphs` gives the files that a runtime could run, by precision; `check` raises to refuse one.
+    """
     reasons: dict[str, str] = {}
     for runtime in runtimes_for(settings.runtime):
         offered = graphs(runtime)
@@ -87,7 +73,7 @@ def choose(
             except (BuildError, ProbeError) as error:
                 reasons[runtime] = str(error)
                 log.warning("The %s is not used on %s %s: %s", name, runtime, precision, error)
-            except Exception as error:  # the back ends' exceptions share no other base
+            except Exception as error:  # the runtimes' exceptions share no other base
                 reasons[runtime] = str(error).strip()
             else:
                 if not choice.network.on_gpu and is_jetson():
@@ -103,7 +89,7 @@ def choose(
 
 
 def _remedy(runtime: str, error: ImportError) -> str:
-    """What to install when a back end cannot be imported."""
+    """What to install when a runtime cannot be imported."""
     if runtime == "onnxruntime-cuda":
         return "install an onnxruntime-gpu that was built for your CUDA or JetPack"
     if runtime != "tensorrt":
@@ -118,7 +104,7 @@ def _remedy(runtime: str, error: ImportError) -> str:
 
 
 def runtimes_for(wanted: str) -> Iterator[str]:
-    """The back ends to try for a `runtime` setting, in order."""
+    """The runtimes to try for a `runtime` setting, in order."""
     if wanted != "auto":
         yield wanted
         return
@@ -132,10 +118,10 @@ def runtimes_for(wanted: str) -> Iterator[str]:
 
 def _precisions(runtime: str, wanted: str) -> list[str]:
     if wanted != "auto":
-        return [wanted] if wanted in BACKENDS[runtime].precisions else []
+        return [wanted] if wanted in RUNTIMES[runtime].precisions else []
     # On an Arm CPU without dot-product instructions, INT8 is not known to be faster.
     int8_pays = has_any("avx2", "asimddp")
-    return [each for each in BACKENDS[runtime].precisions if each != "int8" or int8_pays]
+    return [each for each in RUNTIMES[runtime].precisions if each != "int8" or int8_pays]
 
 
 def has_gpu() -> bool:

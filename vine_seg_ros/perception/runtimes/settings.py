@@ -6,22 +6,31 @@ from pathlib import Path
 
 from vine_seg_ros.core.settings import Settings, setting
 
-RUNTIMES = (
-    "tensorrt",
-    "onnxruntime-cuda",
-    "torch",
-    "onnxruntime",
-    "openvino",
-)  # the order of `auto`
+
+@dataclass(frozen=True)
+class Runtime:
+    """Its module in this package, and the precisions that it runs, fastest first."""
+
+    module: str
+    precisions: tuple[str, ...]
+
+
+RUNTIMES = {  # in the order in which `auto` tries them
+    "tensorrt": Runtime("tensorrt.engine", ("fp16", "fp32")),
+    "onnxruntime-cuda": Runtime("onnxruntime", ("fp16", "fp32")),
+    "torch": Runtime("torch", ("fp16", "fp32")),
+    "onnxruntime": Runtime("onnxruntime", ("int8", "fp32")),
+    "openvino": Runtime("openvino", ("int8", "fp32")),
+}
 
 
 @dataclass(frozen=True)
 class RuntimeSettings(Settings):
-    """The choice of back end."""
+    """The choice of runtime."""
 
     runtime: str = setting(
         "auto",
-        "The back end; `auto` takes the first of the others that works.",
+        "The runtime; `auto` takes the first of the others that works.",
         choices=("auto", *RUNTIMES),
     )
     precision: str = setting(
@@ -38,6 +47,6 @@ class RuntimeSettings(Settings):
 
 
 def cache_folder(engine_cache: str) -> Path:
-    """What that setting stands for."""
+    """The folder that the `engine_cache` setting names, or the default one."""
     usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "vine_seg_ros"
     return Path(engine_cache or usual).expanduser()

@@ -1,4 +1,4 @@
-"""Changes of light and lens that leave the labels true."""
+"""Photometric augmentation: changes of light, colour and focus, which leave the labels true."""
 
 import cv2
 import numpy as np

@@ -1,4 +1,4 @@
-"""Posts and stakes, drawn into photos as what a trunk is not: straight, even and tall."""
+"""Draws synthetic posts and stakes into photos, so that the detector tells them from trunks."""
 
 import cv2
 import numpy as np

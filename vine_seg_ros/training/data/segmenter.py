@@ -29,7 +29,7 @@ class Example:
     box: Array
 
     def crop(self) -> tuple[Image, Array]:
-        """What the segmenter sees, and should answer."""
+        """The segmenter's input and its target mask."""
         return square_crop(self.image, self.box), square_crop(self.mask, self.box, (0, 0, 0))
 
 
@@ -116,7 +116,7 @@ class SegmenterBatches:
         return relight(rng, crop), mask
 
     def _distorted(self, rng: np.random.Generator, width: int) -> tuple[Image, Array]:
-        """A crop that about holds its object, after `_distortion`."""
+        """A randomly distorted crop and mask, of an object that roughly fits this width."""
         for _ in range(TRIES):
             source = self._sources[rng.integers(len(self._sources))]
             index = source.cumulative.searchsorted(rng.random())

@@ -1,8 +1,8 @@
 """Evens out the ranges of a graph's channels without changing its output.
 
-INT8 gives a whole tensor one step size, so one loud channel leaves the others few levels. A channel
-can be made louder by the convolution that writes it, and quieter again by those that read it (Nagel
-et al., 2019).
+This is cross-layer equalisation (Nagel et al., 2019). INT8 gives a whole tensor one step size, so a
+channel with a wide range leaves the others few levels. A channel can be scaled up by the
+convolution that writes it, and down again by those that read it.
 """
 
 import copy
@@ -15,7 +15,7 @@ from onnx import numpy_helper
 
 from vine_seg_ros.core.arrays import Array
 
-LARGEST_GAIN = 16.0  # a channel that calibration hardly woke may still wake
+LARGEST_GAIN = 16.0  # a channel that was nearly zero in calibration may be larger on other images
 
 
 def equalise(model: onnx.ModelProto, batches: Sequence[Array]) -> None:
@@ -31,16 +31,16 @@ def equalise(model: onnx.ModelProto, batches: Sequence[Array]) -> None:
     # What a ReLU cuts off is never quantised.
     cut = {node.input[0] for node in model.graph.node if node.op_type == "Relu"}
     watched = [name for names, _, _ in streams for name in names - cut]
-    peaks = tapped(model, watched, batches, lambda values: np.abs(values).max((0, 2, 3)))
+    peaks = tensor_statistics(model, watched, batches, lambda values: np.abs(values).max((0, 2, 3)))
 
     def scale(name: str, factors: Array, axis: int) -> None:
         values = np.moveaxis(numpy_helper.to_array(weights[name]), axis, -1) * factors
         weights[name].CopyFrom(numpy_helper.from_array(np.moveaxis(values, -1, axis), name))
 
     for names, writers, readers in streams:
-        loudness = np.max([peaks[name] for name in names - cut], axis=(0, 1)) + 1e-6
+        ranges = np.max([peaks[name] for name in names - cut], axis=(0, 1)) + 1e-6
         depthwise = [weights[node.input[1]].dims[1] == 1 for node in readers]
-        gains = np.minimum(loudness.max() / loudness, LARGEST_GAIN)
+        gains = np.minimum(ranges.max() / ranges, LARGEST_GAIN)
         if not all(depthwise):  # a filter's weights share a step size too, so meet halfway
             gains = np.sqrt(gains)
         for parameter in (name for node in writers for name in node.input[1:]):
@@ -63,13 +63,13 @@ def _streams(graph: onnx.GraphProto) -> list[set[str]]:
     return streams
 
 
-def tapped(
+def tensor_statistics(
     model: onnx.ModelProto,
     names: list[str],
     batches: Sequence[Array],
     summary: Callable[[Array], Array],
 ) -> dict[str, Array]:
-    """Each named tensor's `summary`, with a row for each batch."""
+    """Run the graph, and give each named tensor's `summary`, with a row for each batch."""
     model = copy.deepcopy(model)
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = onnxruntime.InferenceSession(

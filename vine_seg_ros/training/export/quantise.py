@@ -34,13 +34,13 @@ def quantise(folder: Path, name: str, batches: Sequence[Array]) -> None:
     equalise(graph, batches)
     # The output layers' few channels cost little, and need the precision.
     names = [node.name for node in graph.graph.node]
-    spared = names[min(index for index, each in enumerate(names) if each in OUTPUT_LAYERS) :]
-    round_weights(graph, batches, spared)
-    _calibrate(copy.deepcopy(graph), file_of(folder, name, "int8-openvino"), batches, spared)
+    excluded = names[min(index for index, each in enumerate(names) if each in OUTPUT_LAYERS) :]
+    round_weights(graph, batches, excluded)
+    _calibrate(copy.deepcopy(graph), file_of(folder, name, "int8-openvino"), batches, excluded)
 
     widen_stem(graph.graph)
     path = file_of(folder, name, "int8")
-    _calibrate(graph, path, batches, spared)
+    _calibrate(graph, path, batches, excluded)
     quantised = onnx.load(path)
     feed_pixels_directly(quantised.graph)
     onnx.checker.check_model(quantised, full_check=True)
@@ -48,9 +48,9 @@ def quantise(folder: Path, name: str, batches: Sequence[Array]) -> None:
 
 
 def _calibrate(
-    graph: onnx.ModelProto, destination: Path, batches: Sequence[Array], spared: list[str]
+    graph: onnx.ModelProto, destination: Path, batches: Sequence[Array], excluded: list[str]
 ) -> None:
-    """Quantise all but the nodes that are named in `spared`."""
+    """Quantise all but the nodes that are named in `excluded`."""
     pixels = next(node for node in graph.graph.node if node.op_type == "Conv").input[0]
     exact = [{"scale": np.array(PIXEL_STEP, np.float32), "zero_point": np.array(0, np.uint8)}]
     onnx.save(graph, destination)  # onnxruntime 1.20, a Jetson's, takes only a file
@@ -64,7 +64,7 @@ def _calibrate(
             reduce_range=True,  # without VNNI, sums of full 8-bit weights overflow 16 bits
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
-            nodes_to_exclude=spared,
+            nodes_to_exclude=excluded,
             extra_options={
                 "CalibMovingAverage": True,  # a rare extreme would coarsen every other value
                 "TensorQuantOverrides": {pixels: exact},

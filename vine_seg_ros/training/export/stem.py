@@ -10,7 +10,7 @@ from vine_seg_ros.core.arrays import Array
 
 
 def feed_pixels_directly(graph: onnx.GraphProto) -> None:
-    """Pixels are 8-bit already. Cast by a DequantizeLinear, their trip to float cancels out."""
+    """Spare the 8-bit pixels a trip to float: cast by a DequantizeLinear, it is optimised away."""
     cast, quantiser = (
         next(node for node in graph.node if node.op_type == kind)
         for kind in ("Cast", "QuantizeLinear")
@@ -29,9 +29,8 @@ def widen_stem(graph: onnx.GraphProto) -> None:
     weights = {each.name: each for each in graph.initializer}
     kernel, bias = (numpy_helper.to_array(weights[name]) for name in stem.input[1:])
     count = len(kernel)
-    wide: Array = np.zeros(
-        (2, count, 3, 3, 8), np.float32
-    )  # over the previous four pixels and these
+    # Its last axis spans the previous four pixels and these four.
+    wide: Array = np.zeros((2, count, 3, 3, 8), np.float32)
     wide[0, ..., 3:6] = wide[1, ..., 5:8] = kernel
     wide = wide.reshape(-1, 3, 3, 2, 4).transpose(0, 4, 1, 2, 3).reshape(-1, 12, 3, 2)
     for name, values in zip(stem.input[1:], (wide, np.tile(bias, 2)), strict=True):

@@ -76,7 +76,7 @@ def cached_engine(graph: Graph, platform: str, folder: str, load: Callable[[byte
 
 
 def forget_failed_builds(folder: str) -> None:
-    """Have the builds that failed tried again."""
+    """Delete the records of failed builds, so that they are tried again."""
     for failure in cache_folder(folder).glob("*.failed"):
         with suppress(OSError):  # a read-only cache
             failure.unlink()

@@ -1,4 +1,4 @@
-"""The little of CUDA that running an engine needs: pinned buffers, one stream and its graphs."""
+"""The parts of CUDA that running an engine needs: pinned buffers, one stream and its graphs."""
 
 import ctypes
 import weakref
@@ -33,6 +33,7 @@ def gpu_name() -> str:
 
 
 def _owned(owner: object, release: Callable[[Any], Any], handle: Any) -> Any:
+    """Return `handle`, and release it when `owner` is collected."""
     weakref.finalize(owner, release, handle).atexit = False  # at exit, CUDA may be gone already
     return handle
 
