@@ -6,17 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from pycocotools import mask as coco_mask
-from scipy.optimize import linear_sum_assignment
 
 from vine_seg_ros.core.arrays import Array
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.evaluation.matching import match_masks
 
 FOUND = 0.4  # the least IoU of an object that counts as found
-Rles = Sequence[dict[str, object]]
+Rles = Sequence[rle.Rle]
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """How one frame went."""
+    """One frame's scores."""
 
     ious: Array  # of each true object
     clicks: int
@@ -28,21 +29,16 @@ class Outcome:
         return int((self.ious < FOUND).sum())
 
 
-def mask_ious(first: Rles, second: Rles) -> Array:
-    """The IoU of every pair."""
-    if not first or not second:
-        return np.zeros((len(first), len(second)))
-    return np.asarray(coco_mask.iou(list(first), list(second), [0] * len(second)))
-
-
 def outcome(truth: Rles, clicked: Sequence[int], answers: Rles, proposals: Rles) -> Outcome:
-    """A clicked object gets its click's answer; the others share the proposals, one each."""
+    """Score one frame. `answers` are the masks made for the true objects at the indices `clicked`.
+
+    The other true objects are matched to the proposals as `evaluate` matches masks.
+    """
     ious = np.zeros(len(truth))
-    ious[list(clicked)] = mask_ious([truth[each] for each in clicked], answers).diagonal()
+    for index, answer in zip(clicked, answers, strict=True):
+        ious[index] = rle.iou(truth[index], answer)
     others = np.setdiff1d(np.arange(len(truth)), clicked)
-    overlaps = mask_ious([truth[each] for each in others], proposals)
-    rows, columns = linear_sum_assignment(overlaps, maximize=True)
-    ious[others[rows]] = overlaps[rows, columns]
+    _, ious[others] = match_masks(proposals, [truth[each] for each in others])
     return Outcome(ious, len(clicked), len(proposals) - int((ious[others] >= FOUND).sum()))
 
 
@@ -54,7 +50,7 @@ def click_order(rng: np.random.Generator, truth: Rles, proposals: Rles) -> list[
     """
     ious = outcome(truth, [], [], proposals).ious
     inside = np.zeros((len(proposals), len(truth)))
-    if proposals and truth:  # as crowds, the objects give the share of each proposal that they hold
+    if proposals and truth:  # against a crowd, `iou` is the share of the proposal inside it
         inside = np.asarray(coco_mask.iou(list(proposals), list(truth), [1] * len(truth)))
     shared = (inside > 0.5).sum(0) > 1
     rank = np.where(ious < FOUND, ious, np.where(shared, 2 - ious, 3 + rng.random(len(truth))))
@@ -63,5 +59,5 @@ def click_order(rng: np.random.Generator, truth: Rles, proposals: Rles) -> list[
 
 
 def clicks_given(objects: int, missing: float) -> int:
-    """The paper rounds the number of missing clicks up."""
+    """How many objects get a click if the share `missing` gets none; that share rounds up."""
     return objects - math.ceil(round(missing * objects, 6))

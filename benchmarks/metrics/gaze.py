@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from benchmarks.metrics.clicks import Rles, mask_ious, outcome
+from benchmarks.metrics.clicks import Rles
 from vine_seg_ros.core.arrays import Array
+from vine_seg_ros.datasets import rle
+from vine_seg_ros.evaluation.matching import match_masks
 
 OVERLAP = 0.75
 
 
 def gaze_measures(frames: Sequence[tuple[Rles, Rles]]) -> dict[str, float]:
-    """Of frames, each as its true masks and its found ones.
+    """The measures over all frames, each given as a pair of its true and its found masks.
 
     A true object is a good detection if one found object covers 75% of it. A found object is false
     if less than 75% of it lies on true ones. The shift is between the centroids of a good
@@ -20,14 +22,14 @@ def gaze_measures(frames: Sequence[tuple[Rles, Rles]]) -> dict[str, float]:
     """
     jaccards, dices, shifts, good, false = [], [], [], list[float](), list[float]()
     for truth, found in frames:
-        ious = outcome(truth, [], [], found).ious
+        _, ious = match_masks(found, truth)
         dices += (2 * ious / (1 + ious)).tolist()
         if not (truth and found):
             jaccards.append(float(not (truth or found)))
             good, false = good + [False] * len(truth), false + [True] * len(found)
             continue
-        everything = coco_mask.merge(list(truth))
-        jaccards.append(float(mask_ious([everything], [coco_mask.merge(list(found))])[0, 0]))
+        everything = rle.union(list(truth))
+        jaccards.append(rle.iou(everything, rle.union(list(found))))
         covered = _shares(truth, found)
         good += (covered.max(1) >= OVERLAP).tolist()
         false += (_shares(found, [everything])[:, 0] < OVERLAP).tolist()
@@ -46,9 +48,9 @@ def gaze_measures(frames: Sequence[tuple[Rles, Rles]]) -> dict[str, float]:
 
 
 def _shares(first: Rles, second: Rles) -> Array:
-    """How much of each of the first lies in each of the second."""
+    """The share of each of the first masks that lies in each of the second, (n, m)."""
     return np.asarray(coco_mask.iou(list(first), list(second), [1] * len(second)))
 
 
-def _centroid(mask: dict[str, object]) -> Array:
+def _centroid(mask: rle.Rle) -> Array:
     return np.asarray(np.argwhere(coco_mask.decode(mask)).mean(0))

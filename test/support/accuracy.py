@@ -8,6 +8,7 @@ from vine_seg_ros.datasets import rle
 from vine_seg_ros.datasets.image_files import load_frame
 from vine_seg_ros.datasets.labels import objects_of
 from vine_seg_ros.evaluation.evaluate import evaluate_by_class
+from vine_seg_ros.evaluation.pipeline_scores import segment_true_boxes
 from vine_seg_ros.evaluation.settings import EvaluateSettings
 from vine_seg_ros.perception.settings import DetectionSettings
 
@@ -31,7 +32,7 @@ def box_scores(pipeline, labels):
 
 
 def largest_only(labels):
-    """In each orchard photo, the trunk that was measured. Some of the other masks are slivers."""
+    """Keep each orchard photo's largest trunk, the measured one. Some other masks are slivers."""
     images = (
         replace(image, objects=(max(image.objects, key=lambda each: rle.area(each.mask)),))
         for image in labels.images
@@ -40,12 +41,12 @@ def largest_only(labels):
 
 
 def mask_scores(pipeline, labels):
-    """From each true box: the mask's IoU, and its median width as a share of the true mask's."""
+    """Two rows: each object's true-box mask IoU, and its median width over the true mask's."""
     rows = []
     for labelled in labels.images:
         true = labelled.instances(labels.categories)
-        found = pipeline.segment(load_frame(labelled).image, true.boxes)
-        for ours, theirs in zip(found.patches, true.patches, strict=True):
+        found, ious = segment_true_boxes(pipeline, load_frame(labelled).image, true)
+        for iou, ours, theirs in zip(ious, found.patches, true.patches, strict=True):
             widths = [np.median(each.sum(1)[theirs.any(1)]) for each in (ours, theirs)]
-            rows.append(((ours & theirs).sum() / (ours | theirs).sum(), widths[0] / widths[1]))
+            rows.append((iou, widths[0] / widths[1]))
     return np.transpose(rows)

@@ -19,7 +19,7 @@ from vine_seg_ros.datasets.formats.reading import read_labels
 from vine_seg_ros.datasets.import_labels import import_labels
 from vine_seg_ros.datasets.project.history import FrameLabels
 from vine_seg_ros.datasets.render_stills import render_stills
-from vine_seg_ros.evaluation.trial import shifted_views
+from vine_seg_ros.evaluation.views import shifted_views
 from vine_seg_ros.geometry.boxes import box_iou
 from vine_seg_ros.labelling.pseudo_labels.filter import Tally
 from vine_seg_ros.networks.eln import SslEln
@@ -128,14 +128,14 @@ def test_compare_writes_a_table_a_plot_and_folders_that_run(stills, tmp_path, vi
 
 
 def test_pasting_adds_labelled_objects(stills):
-    cuttings = CopyPaste([read_labels(stills)], ["trunk"], 640)
+    copy_paste = CopyPaste([read_labels(stills)], ["trunk"], 640)
     window, rows, rng = (
         np.zeros((384, 384, 3), np.uint8),
         np.zeros((0, 5)),
         np.random.default_rng(0),
     )
     for _ in range(8):
-        rows = cuttings.paste(rng, window, rows, 1)
+        rows = copy_paste.paste(rng, window, rows, 1)
     assert len(rows) > 2
     assert (box_iou(rows[:, :4], rows[:, :4]) > 0).sum() == len(rows)
     for x1, y1, x2, y2, _ in rows.astype(int):
@@ -155,7 +155,7 @@ def test_posts_are_drawn_beside_trunks_and_hide_none():
     assert drawn > 40
 
 
-def test_a_moved_view_keeps_its_labels_on_their_objects(data):
+def test_a_shifted_view_keeps_its_labels_on_their_objects(data):
     image = read_labels(data / "new_vineyard" / "camera_a.json").images[0]
     for _, objects in shifted_views([image], 4):
         for before, after in zip(image.objects, objects, strict=True):

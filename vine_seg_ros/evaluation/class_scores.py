@@ -11,21 +11,21 @@ import numpy as np
 from vine_seg_ros.core.arrays import Boxes
 from vine_seg_ros.core.images import natural_key
 from vine_seg_ros.datasets.labels import LabelledImage
-from vine_seg_ros.evaluation.matching import Record, box_ap50, match_boxes
+from vine_seg_ros.evaluation.matching import Annotation, box_ap50, match_boxes
 from vine_seg_ros.evaluation.pairing import Pairing
 from vine_seg_ros.geometry.boxes import areas, box_iou, intersections
 
-INSIDE = 0.5  # a box lies on an object that holds this share of it
+INSIDE = 0.5  # a box lies on an object if this share of its area is inside the object's box
 
 
 @dataclass(frozen=True)
 class Rates:
-    """Shares from 0 to 1. One is None if there is no object, or no kept box, to divide by."""
+    """Scores from 0 to 1. A score is None if there is no object, or no kept box, to divide by."""
 
     ap50: float | None
     recall: float | None
     precision: float | None
-    on_other_class: float | None  # of the kept boxes: false, and on an object of another class
+    on_other_class: float | None  # the share of kept boxes that are false and on another class
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,9 @@ class FolderScores(Rates):
     """The rates on some images, with the counts behind them."""
 
     objects: int  # without crowds
-    kept: (
-        int  # boxes that reach the threshold, also those that a crowd makes neither right nor wrong
-    )
-    found: int
-    false: int
+    kept: int  # boxes that reach the threshold, including those that match only a crowd
+    found: int  # true positives
+    false: int  # false positives
 
 
 @dataclass(frozen=True)
@@ -53,19 +51,19 @@ class Mistake:
 
 @dataclass(frozen=True)
 class ClassScores:
-    """One class. A folder is that of a true image's name, and `.` if the name has none."""
+    """One class's scores and mistakes. Images are grouped by the folder in their name, or `.`."""
 
     folders: dict[str, FolderScores]
     total: FolderScores  # all images together
     mean: Rates  # over the folders that have the rate, so that each site weighs the same
-    misses: tuple[Mistake, ...] = field(repr=False)  # the largest in its image first
+    misses: tuple[Mistake, ...] = field(repr=False)  # by share of their image, largest first
     false_boxes: tuple[Mistake, ...] = field(repr=False)  # the most confident first
 
 
 def score_class(
     pairing: Pairing, names: dict[int, str], category: int, confidence: float, iou: float
 ) -> ClassScores:
-    """Boxes from `confidence` up are kept, and match an object from `iou` up."""
+    """Score one class. A box needs a score of `confidence` to count, and `iou` to match."""
     predicted, true = (
         [each for each in side if each["category_id"] == category]
         for side in (pairing.predicted, pairing.true)
@@ -75,13 +73,15 @@ def score_class(
     false = [
         _false_box(each, pairing.images[each["image_id"]], names, iou) for each in matches.false
     ]
-    on_other = [record for record, box in zip(matches.false, false, strict=True) if box.lies_on]
+    on_other = [
+        annotation for annotation, box in zip(matches.false, false, strict=True) if box.lies_on
+    ]
     lists = predicted, true, kept, matches.found, matches.false, on_other
 
     folder_of = [PurePosixPath(image.name).parent.as_posix() for image in pairing.images]
     by_folder = [_grouped(each, folder_of) for each in lists]
     folders = {
-        name: _row(*(each[name] for each in by_folder))
+        name: _folder_scores(*(each[name] for each in by_folder))
         for name in sorted(set(folder_of), key=lambda name: natural_key(PurePath(name)))
     }
     by_image = _grouped(predicted, range(len(pairing.images)))
@@ -91,7 +91,7 @@ def score_class(
     ]
     return ClassScores(
         folders,
-        _row(*lists),
+        _folder_scores(*lists),
         _mean(list(folders.values())),
         tuple(sorted(misses, key=_share_of_image, reverse=True)),
         tuple(sorted(false, key=lambda each: each.score or 0, reverse=True)),
@@ -99,21 +99,21 @@ def score_class(
 
 
 def _grouped(
-    records: Iterable[Record], key_of_image: Sequence[object]
-) -> dict[object, list[Record]]:
+    annotations: Iterable[Annotation], key_of_image: Sequence[object]
+) -> dict[object, list[Annotation]]:
     groups = defaultdict(list)
-    for record in records:
-        groups[key_of_image[record["image_id"]]].append(record)
+    for annotation in annotations:
+        groups[key_of_image[annotation["image_id"]]].append(annotation)
     return groups
 
 
-def _row(
-    predicted: list[Record],
-    true: list[Record],
-    kept: list[Record],
-    found: list[Record],
-    false: list[Record],
-    on_other: list[Record],
+def _folder_scores(
+    predicted: list[Annotation],
+    true: list[Annotation],
+    kept: list[Annotation],
+    found: list[Annotation],
+    false: list[Annotation],
+    on_other: list[Annotation],
 ) -> FolderScores:
     objects = sum(not each["iscrowd"] for each in true)
     return FolderScores(
@@ -138,21 +138,28 @@ def _mean(rows: Sequence[Rates]) -> Rates:
     return Rates(*(fmean(values) if values else None for values in known))
 
 
-def _false_box(record: Record, image: LabelledImage, names: dict[int, str], iou: float) -> Mistake:
-    box, true = _corners([record]), image.exact_boxes
+def _false_box(
+    annotation: Annotation, image: LabelledImage, names: dict[int, str], iou: float
+) -> Mistake:
+    box, true = _corners([annotation]), image.exact_boxes
     inside = areas(intersections(box, true))[0] / max(areas(box)[0], 1e-9)
     under = (box_iou(box, true)[0] >= iou) | (inside >= INSIDE)
     others = (
         names[each.category]
         for each, is_under in zip(image.objects, under, strict=True)
-        if is_under and not each.crowd and each.category != record["category_id"]
+        if is_under and not each.crowd and each.category != annotation["category_id"]
     )
-    return Mistake(image, tuple(box[0].tolist()), record["score"], next(others, ""))
+    return Mistake(image, tuple(box[0].tolist()), annotation["score"], next(others, ""))
 
 
-def _miss(record: Record, image: LabelledImage, predicted: list[Record], iou: float) -> Mistake:
-    """The nearest box is the most confident of those that fit, or else the one that fits best."""
-    box, boxes = _corners([record]), _corners(predicted)
+def _miss(
+    annotation: Annotation, image: LabelledImage, predicted: list[Annotation], iou: float
+) -> Mistake:
+    """A missed object, with the predicted box that came nearest to finding it.
+
+    That is the most confident box that reaches `iou`, or else the one with the highest IoU.
+    """
+    box, boxes = _corners([annotation]), _corners(predicted)
     fits, nearest = np.minimum(box_iou(box, boxes)[0], iou), None
     if fits.any():
         best = max(range(len(predicted)), key=lambda n: (fits[n], predicted[n]["score"]))
@@ -164,7 +171,7 @@ def _share_of_image(mistake: Mistake) -> float:
     return float(areas(np.array(mistake.box)) / np.prod(mistake.image.shape))
 
 
-def _corners(records: Sequence[Record]) -> Boxes:
-    boxes = np.array([each["bbox"] for each in records], float).reshape(-1, 4)
+def _corners(annotations: Sequence[Annotation]) -> Boxes:
+    boxes = np.array([each["bbox"] for each in annotations], float).reshape(-1, 4)
     boxes[:, 2:] += boxes[:, :2]
     return boxes

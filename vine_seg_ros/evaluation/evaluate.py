@@ -26,7 +26,7 @@ class Report:
     confidence_source: ConfidenceSource
     match_iou: float
     classes: dict[str, ClassScores]  # by their true names
-    not_predicted: dict[str, int]  # true classes that the predictions do not list: their objects
+    not_predicted: dict[str, int]  # object counts of the true classes that the predictions lack
     not_labelled: tuple[str, ...]  # predicted classes that the true labels do not list
 
 
@@ -49,7 +49,8 @@ def evaluate_by_class(
     confidence, source = _confidence(predicted, settings)
     if predicted.thresholds and predicted.thresholds.confidence > confidence:
         log.warning(
-            "The predictions were made with --confidence %g, so they lack the boxes from %g to it",
+            "The predictions were made with --confidence %g, so they lack the boxes that score "
+            "between %g and that",
             predicted.thresholds.confidence,
             confidence,
         )
@@ -85,14 +86,14 @@ def _confidence(predicted: LabelSet, settings: EvaluateSettings) -> tuple[float,
 
 
 def _overall(pairing: Pairing) -> dict[str, float]:
-    found, wanted = pairing.predicted, pairing.true
+    predicted, true = pairing.predicted, pairing.true
     scores: dict[str, float] = {
         "images": len(pairing.images),
         "true_objects": sum(len(image.objects) for image in pairing.images),
-        "predicted_objects": len(found),
+        "predicted_objects": len(predicted),
     }
-    scores["box_ap50"], scores["box_ap50_95"] = average_precision(found, wanted, "bbox")
+    scores["box_ap50"], scores["box_ap50_95"] = average_precision(predicted, true, "bbox")
     if pairing.has_masks:
-        scores["mask_ap50"], scores["mask_ap50_95"] = average_precision(found, wanted, "segm")
-        scores["mask_iou"] = mean_mask_iou(found, wanted)
+        scores["mask_ap50"], scores["mask_ap50_95"] = average_precision(predicted, true, "segm")
+        scores["mask_iou"] = mean_mask_iou(predicted, true)
     return scores

@@ -27,7 +27,7 @@ Colour = tuple[int, int, int]
 
 
 def write_sheets(out: Path, classes: Mapping[str, ClassScores]) -> list[Path]:
-    """Write `<class>_missed.jpg` and `<class>_false.jpg`, for the mistakes that there are."""
+    """Write `<class>_missed.jpg` and `<class>_false.jpg` for each class with such mistakes."""
     files = []
     with replacing_folder(out) as staged:
         staged.mkdir()
@@ -54,7 +54,7 @@ def _sheet(title: str, mistakes: Sequence[Mistake]) -> Image:
 
 
 def _tile(mistake: Mistake) -> Image:
-    """The mistake with its surroundings, the true boxes there, and a caption."""
+    """The part of the image around a mistake, with the true boxes there and a caption."""
     labelled = mistake.image
     if labelled.path is None and labelled.embedded is None:
         raise VineSegError(f"{labelled.name} cannot be drawn: it is not beside the true labels")
@@ -62,14 +62,14 @@ def _tile(mistake: Mistake) -> Image:
     scale = min((SIDE - 4) / (right - left), (SIDE - 2 * LINE_HEIGHT - 8) / (bottom - top))
     size = max(round((right - left) * scale), 1), max(round((bottom - top) * scale), 1)
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    view = cv2.resize(
+    cutout = cv2.resize(
         load_frame(labelled).image[top:bottom, left:right], size, interpolation=method
     )
 
     def outline(box: Sequence[float], colour: Colour, thickness: int) -> None:
         corners = (np.array(box) - (left, top, left, top)) * scale
         x1, y1, x2, y2 = np.clip(corners, -SIDE, 2 * SIDE).round().astype(int).tolist()
-        cv2.rectangle(view, (x1, y1), (x2, y2), colour, thickness)
+        cv2.rectangle(cutout, (x1, y1), (x2, y2), colour, thickness)
 
     for each in labelled.objects:
         outline(each.box, CROWD if each.crowd else WHITE, 1)
@@ -78,7 +78,7 @@ def _tile(mistake: Mistake) -> Image:
     outline(mistake.box, MISSED if mistake.score is None else PREDICTED, 2)
 
     tile = np.zeros((SIDE, SIDE, 3), np.uint8)
-    tile[2 * LINE_HEIGHT + 4 :, 2:][: size[1], : size[0]] = view
+    tile[2 * LINE_HEIGHT + 4 :, 2:][: size[1], : size[0]] = cutout
     name = labelled.name
     while _width(name) > SIDE - 8:
         name = "..." + name[4:]
@@ -115,5 +115,5 @@ def _width(text: str) -> int:
 
 
 def _ascii(text: str) -> str:
-    """OpenCV's font has no other letters."""
+    """Replace the characters that OpenCV's font lacks with `?`."""
     return text.encode("ascii", "replace").decode()

@@ -1,4 +1,4 @@
-"""`vine-seg compare`: the paper's grid of segmenters and ours, on the same crops."""
+"""`vine-seg compare`: trains, scores and times the paper's segmenter architectures and ours."""
 
 import time
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class ArchitectureScores:
     """One architecture's results."""
 
     name: str
-    iou: float
+    iou: float  # the true-box mask IoU
     milliseconds: float  # for one crop
     megabytes: float  # of its float32 graph
     runtime: str
@@ -40,18 +40,18 @@ def compare(
     sources = [read_labels(path) for path in labels]
     if not split(sources, settings.hold_out).held_out:
         raise VineSegError("nothing is held out to score on; name scenes or files with --hold-out")
-    recipe = TrainSettings(settings.steps, settings.batch_size, hold_out=settings.hold_out)
+    training = TrainSettings(settings.steps, settings.batch_size, hold_out=settings.hold_out)
     names, scores = settings.only or ARCHITECTURES, {}
-    for place, name in enumerate(names):
+    for position, name in enumerate(names):
 
-        def report(step: int, _: int | None, remark: str, place: int = place) -> None:
-            progress(place * settings.steps + step, len(names) * settings.steps, names[place])
+        def report(step: int, _: int | None, remark: str, position: int = position) -> None:
+            progress(position * settings.steps + step, len(names) * settings.steps, names[position])
 
         stock = "" if name == "ours" else name
-        scores[name] = train_on(out / name, "segmenter", sources, recipe, report, stock)
+        scores[name] = train_on(out / name, "segmenter", sources, training, report, stock)
         if not scores[name]:
             raise VineSegError("what is held out has no masks to score on")
-    rows = [_timed(out / name, each["mask_iou"]) for name, each in scores.items()]
+    rows = [_timed(out / name, each["true_box_mask_iou"]) for name, each in scores.items()]
     lines = ["| segmenter | IoU | ms a crop | MB | runtime |", "| --- | --- | --- | --- | --- |"]
     lines += [
         f"| {row.name} | {row.iou:.3f} | {row.milliseconds:.2f} | {row.megabytes:.1f} | "
@@ -64,16 +64,16 @@ def compare(
 
 
 def _timed(folder: Path, iou: float) -> ArchitectureScores:
-    """In float32, which all of them have, on this machine's best runtime."""
-    choice = load_network(ModelFolder.open(folder), "segmenter", RuntimeSettings(precision="fp32"))
+    """Time a segmenter on this machine's best runtime, in float32, since not all have INT8."""
+    loaded = load_network(ModelFolder.open(folder), "segmenter", RuntimeSettings(precision="fp32"))
     crop, times = np.zeros((1, CROP_SIZE, CROP_SIZE, 3), np.uint8), []
     for _ in range(TIMED_RUNS):
         started = time.perf_counter()
-        choice.network(crop)
+        loaded.network(crop)
         times.append(time.perf_counter() - started)
     size = file_of(folder, "segmenter", "fp32").stat().st_size
     return ArchitectureScores(
-        folder.name, iou, float(np.median(times)) * 1000, size / 1e6, str(choice)
+        folder.name, iou, float(np.median(times)) * 1000, size / 1e6, str(loaded)
     )
 
 
@@ -84,8 +84,8 @@ def _plot(path: Path, rows: list[ArchitectureScores]) -> None:
         if chosen := [row for row in rows if row.name.endswith(ending)]:
             points = np.array([(row.milliseconds, row.iou) for row in chosen])
             axes.plot(*points.T, marker, label=ending)
-    for place, row in enumerate(sorted(rows, key=lambda row: row.milliseconds)):
-        point, offset = (row.milliseconds, row.iou), (0, 6 if place % 2 else -13)
+    for position, row in enumerate(sorted(rows, key=lambda row: row.milliseconds)):
+        point, offset = (row.milliseconds, row.iou), (0, 6 if position % 2 else -13)
         name = row.name.partition("_")[0]
         axes.annotate(name, point, offset, textcoords="offset points", size=8, ha="center")
     axes.legend()

@@ -46,8 +46,11 @@ def deviations(
     return found
 
 
-def mask_iou(pipeline: Pipeline, reference: Pipeline, image: Image, boxes: Boxes) -> float:
-    """Of the pixels that the two pipelines mask in these boxes."""
+def mask_agreement(pipeline: Pipeline, reference: Pipeline, image: Image, boxes: Boxes) -> float:
+    """The IoU of all pixels that the two pipelines mask in these boxes; 1 if neither masks any.
+
+    It compares two runtimes with each other, and involves no true labels.
+    """
     ours, theirs = (each.segment(image, boxes).label_image() > 0 for each in (pipeline, reference))
     union = np.count_nonzero(ours | theirs)
     return float(np.count_nonzero(ours & theirs) / union) if union else 1.0

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from vine_seg_ros.core.arrays import Boxes, Image
 from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.perception.doctor.agreement import deviations, mask_iou
+from vine_seg_ros.perception.doctor.agreement import deviations, mask_agreement
 from vine_seg_ros.perception.doctor.machine import describe_machine
 from vine_seg_ros.perception.doctor.timing import time_stages
 from vine_seg_ros.perception.pipeline import Pipeline
@@ -102,8 +102,8 @@ def _examine_runtime(
         yield f"  {name}", f"{each.worst:.2%} off float32 on {inputs}; limit {each.limit:.0%}"
     if float32:
         found = f"{len(pipeline.detect(image))} boxes for {len(float32.detect(image))} in float32"
-        iou = mask_iou(pipeline, float32, image, boxes)
-        yield "  the timed frame", f"{found}; mask IoU {iou:.3f}"
+        iou = mask_agreement(pipeline, float32, image, boxes)
+        yield "  the timed frame", f"{found}; the masks agree at IoU {iou:.3f}"
     yield from (("  warning", each.getMessage()) for each in warnings)
     return agrees
 

@@ -16,7 +16,8 @@ from vine_seg_ros.datasets.labels import LabelledImage, LabelSet
 from vine_seg_ros.datasets.project.project import Entry, Project
 from vine_seg_ros.datasets.project.splits import LEAST_FRAMES, labels_of
 from vine_seg_ros.datasets.render_stills import render_stills
-from vine_seg_ros.evaluation.trial import run_trial, shifted_views
+from vine_seg_ros.evaluation.pipeline_scores import score_pipeline
+from vine_seg_ros.evaluation.views import shifted_views
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.runtimes.model_folder import ModelFolder
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
@@ -134,8 +135,7 @@ def _threshold(model: Path, reviewed: LabelSet) -> float:
     """The middle of the thresholds with about the best F1, on moved views of training frames."""
     pipeline = Pipeline(ModelSettings(model=str(model)), DetectionSettings(float(THRESHOLDS[0])))
     whole = _measurable(reviewed.images)
-    trial = run_trial(
-        pipeline, shifted_views(whole[:: len(whole) // 40 + 1], 4), reviewed.categories
-    )
-    scores = np.array([trial.figures(each)["F1"] for each in THRESHOLDS])
+    views = shifted_views(whole[:: len(whole) // 40 + 1], 4)
+    boxes, _ = score_pipeline(pipeline, views, reviewed.categories)
+    scores = np.array([boxes.rates(each)["F1"] for each in THRESHOLDS.tolist()])
     return round(float(np.median(THRESHOLDS[scores >= scores.max() - 0.01])), 2)

@@ -1,4 +1,4 @@
-"""Before and after `adapt`, on the frames that were held out."""
+"""The report of `adapt`: the old and the new model's scores on the held-out frames."""
 
 from pathlib import Path
 
@@ -7,12 +7,13 @@ import numpy as np
 from vine_seg_ros.core.images import write_image
 from vine_seg_ros.datasets.image_files import load_frame
 from vine_seg_ros.datasets.labels import LabelSet
-from vine_seg_ros.evaluation.trial import original_views, run_trial
+from vine_seg_ros.evaluation.pipeline_scores import score_pipeline
+from vine_seg_ros.evaluation.views import original_views
 from vine_seg_ros.frames.drawing import draw_instances
 from vine_seg_ros.perception.pipeline import Pipeline
 
 PICTURES, WIDTH = 12, 640
-NOTICEABLE = 0.01
+NOTICEABLE = 0.01  # a smaller change of a score counts as none
 
 
 def write_report(
@@ -20,13 +21,15 @@ def write_report(
 ) -> str:
     """Write `report.md` with its pictures, and return its text without them."""
     pipelines = Pipeline.load(old), Pipeline.load(new)
-    trials = [
-        run_trial(each, original_views(held_out.images), held_out.categories) for each in pipelines
+    results = [
+        score_pipeline(each, original_views(held_out.images), held_out.categories)
+        for each in pipelines
     ]
-    before, after = (each.figures() for each in trials)
+    before, after = ({**boxes.rates(), "mask IoU": mask_iou} for boxes, mask_iou in results)
+    objects = sum(len(each.objects) for each in held_out.images)
     lines = [
         f"Trained on {reviewed} reviewed frames and {proposed} with confident proposals.",
-        f"Measured on {len(held_out.images)} other reviewed frames with {trials[0].objects} "
+        f"Measured on {len(held_out.images)} other reviewed frames with {objects} "
         f"objects, on {pipelines[1].runtime}.",
         "",
         "| | before | after |",
@@ -39,8 +42,8 @@ def write_report(
     pictures = ["", "Each row shows the labels, the old model and the new one.", ""]
     for number, labelled in enumerate(held_out.images[:: len(held_out.images) // PICTURES + 1]):
         image = load_frame(labelled).image
-        views = labelled.instances(held_out.categories), *(each(image) for each in pipelines)
-        row = np.hstack([draw_instances(image, each, WIDTH) for each in views])
+        panels = labelled.instances(held_out.categories), *(each(image) for each in pipelines)
+        row = np.hstack([draw_instances(image, each, WIDTH) for each in panels])
         write_image(folder / f"held-out-{number}.jpg", row)
         pictures.append(f"![](held-out-{number}.jpg)")
     (folder / "report.md").write_text("\n".join(["# Adaptation", "", *lines, *pictures, ""]))
@@ -48,7 +51,7 @@ def write_report(
 
 
 def verdict(before: dict[str, float], after: dict[str, float]) -> str:
-    """Better means that boxes or masks gained, and neither lost."""
+    """Say whether the new model is better: F1 or mask IoU must rise, and neither may fall."""
     gains = [after[name] - before[name] for name in ("F1", "mask IoU")]
     if max(gains) > NOTICEABLE and min(gains) >= -NOTICEABLE:
         return "The new model is better on these frames."
