@@ -4,16 +4,16 @@ import json
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from benchmarks.dropclick import masks_for, taught_project
 from benchmarks.measures import DATA, OUT, print_table
-from benchmarks.metrics.clicks import FOUND, click_order, clicks_given, mask_ious
+from benchmarks.metrics.clicks import FOUND, click_order, clicks_given
 from vine_seg_ros.datasets import rle
 from vine_seg_ros.datasets.formats.reading import read_labels
 from vine_seg_ros.datasets.image_files import load_frame
 from vine_seg_ros.datasets.labels import masked, objects_of
 from vine_seg_ros.evaluation.evaluate import evaluate
+from vine_seg_ros.evaluation.matching import match_masks
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, WeightSettings
 from vine_seg_ros.labelling.label import load_labeller
 from vine_seg_ros.perception.pipeline import Pipeline
@@ -36,9 +36,8 @@ def _pseudo_labelled(images, missing):
         order = click_order(rng, truth, masks_for(labeller, entry, image, [])[1])
         count = clicks_given(len(truth), missing)
         masks, proposals = masks_for(labeller, entry, image, order[:count])
-        overlaps = mask_ious([truth[each] for each in order[count:]], proposals)
-        pairs = zip(*linear_sum_assignment(overlaps, maximize=True), strict=True)
-        masks += [proposals[column] for row, column in pairs if overlaps[row, column] >= FOUND]
+        indices, ious = match_masks(proposals, [truth[each] for each in order[count:]])
+        masks += [proposals[index] for index in indices[ious >= FOUND]]
         made = (masked(rle.decode_patch(each), image.shape) for each in masks if rle.area(each))
         yield replace(image, objects=tuple(replace(image.objects[0], **each) for each in made))
 

@@ -58,7 +58,7 @@ def teachers():
     rows = []
     for method in METHODS:
         scores = [scores_of(method, fold) for fold in FOLDS]
-        ious, counts = ([each[key] for each in scores] for key in ("mask_iou", "crops"))
+        ious, counts = ([each[key] for each in scores] for key in ("true_box_mask_iou", "crops"))
         figures = (f"{each:.3f}" for each in (*ious, np.average(ious, weights=counts)))
         rows.append([method, *figures])
     print_table("Mean IoU per crop.", ["teacher", *map(", ".join, FOLDS), "all"], rows)
