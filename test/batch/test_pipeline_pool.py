@@ -8,7 +8,7 @@ import pytest
 
 from vine_seg_ros import VineSegError
 from vine_seg_ros.batch import pipeline_pool
-from vine_seg_ros.batch.inference import Item, WorkItem, inferred
+from vine_seg_ros.batch.inference import FrameItem, WorkItem, run_inference
 from vine_seg_ros.batch.pipeline_pool import PipelinePool
 from vine_seg_ros.frames.frame import Frame
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
@@ -21,12 +21,14 @@ def pool():
 
 @pytest.fixture
 def items(view):
-    return [Item(WorkItem(Path()), Frame(view.image[:64, :64], "", index=n)) for n in range(20)]
+    return [
+        FrameItem(WorkItem(Path()), Frame(view.image[:64, :64], "", index=n)) for n in range(20)
+    ]
 
 
 def test_two_threads_never_share_a_pipeline_and_opencv_is_left_as_it_was(pool):
     before = cv2.getNumThreads()
-    with pool.filling(), pool.borrowed() as one, pool.borrowed() as other:
+    with pool.loading_in_background(), pool.borrowed() as one, pool.borrowed() as other:
         assert one is not other
     assert cv2.getNumThreads() == before
 
@@ -42,7 +44,7 @@ def test_no_frame_waits_for_a_later_pipeline_and_none_is_lost_if_it_fails(
 
     monkeypatch.setattr(pipeline_pool, "Pipeline", slow_failure)
     done = []
-    for item in inferred(items, pool):
+    for item in run_inference(items, pool):
         done.append(item.frame.index)
         if len(done) == len(items):
             all_done.set()

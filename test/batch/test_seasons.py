@@ -5,7 +5,9 @@ import os
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
+from hashlib import sha256
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,11 +16,14 @@ from support import bags
 from support.command import instances, vine_seg
 
 from vine_seg_ros import Pipeline, VineSegError
-from vine_seg_ros.batch.inference import Recipe
-from vine_seg_ros.batch.journal import key_of, open_journal
+from vine_seg_ros.batch.inference import SegmentSettings
+from vine_seg_ros.batch.journal import open_journal
+from vine_seg_ros.batch.keys import run_fingerprint
+from vine_seg_ros.batch.legacy_keys import legacy_keys
 from vine_seg_ros.batch.outputs import ExtraOutputs
 from vine_seg_ros.batch.segment import segment
 from vine_seg_ros.core.images import write_image
+from vine_seg_ros.core.settings import setting
 from vine_seg_ros.perception.runtimes.model_folder import ModelFolder, shipped_model
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.recordings.bags.bag import Bag
@@ -26,7 +31,7 @@ from vine_seg_ros.recordings.bags.types import result_types
 from vine_seg_ros.recordings.settings import MapSettings
 from vine_seg_ros.recordings.video import write_video
 
-RECIPE = Recipe(ModelSettings(), DetectionSettings())
+SETTINGS = SegmentSettings(ModelSettings(), DetectionSettings())
 
 
 @pytest.fixture(scope="module")
@@ -38,11 +43,11 @@ def season(tmp_path_factory, view, row_bag):
         with write_video(path, 30) as append:
             for index in range(12):
                 append(np.roll(view.image[::2, ::2], 5 * index + shift, 1))
-    segment(inputs, folder / "out", RECIPE)
+    segment(inputs, folder / "out", SETTINGS)
     return inputs, instances(folder / "out")
 
 
-def counted(inputs, out, recipe=RECIPE, stop_at=None):
+def counted(inputs, out, settings=SETTINGS, stop_at=None):
     """The numbers of the frames that were worked on."""
     numbers = []
 
@@ -51,7 +56,7 @@ def counted(inputs, out, recipe=RECIPE, stop_at=None):
         if done == stop_at:
             raise KeyboardInterrupt
 
-    segment(inputs, out, recipe, progress=progress)
+    segment(inputs, out, settings, progress=progress)
     return numbers
 
 
@@ -79,43 +84,95 @@ def test_only_new_or_changed_recordings_are_worked_on_again_unless_settings_chan
     assert counted(inputs, out) == []
     shutil.copy(season[0][2], inputs[0])
     assert len(counted(inputs, out)) == 12
-    assert len(counted(inputs, out, Recipe(ModelSettings(), DetectionSettings(0.9)))) == 20
+    assert len(counted(inputs, out, SegmentSettings(ModelSettings(), DetectionSettings(0.9)))) == 20
 
 
 def test_another_manifest_is_another_model(season, tmp_path):
     model = shutil.copytree(shipped_model(), tmp_path / "model")
-    recipe, inputs = Recipe(ModelSettings(model=str(model)), DetectionSettings()), season[0][1:3]
-    assert len(counted(inputs, tmp_path / "out", recipe)) == 24
+    settings, inputs = (
+        SegmentSettings(ModelSettings(model=str(model)), DetectionSettings()),
+        season[0][1:3],
+    )
+    assert len(counted(inputs, tmp_path / "out", settings)) == 24
     replace(ModelFolder.open(model).manifest, confidence=0.9).write(model)
-    assert len(counted(inputs, tmp_path / "out", recipe)) == 24
+    assert len(counted(inputs, tmp_path / "out", settings)) == 24
+
+
+@pytest.fixture
+def old_model(tmp_path):
+    """Settings for a model folder of format 1."""
+    model = shutil.copytree(shipped_model(), tmp_path / "model")
+    manifest = {"classes": ("trunk", "post"), "input_size": 640, "confidence": 0.35, "int8": ()}
+    (model / "manifest.json").write_text(json.dumps({"format": 1, **manifest}))
+    return SegmentSettings(ModelSettings(model=str(model)), DetectionSettings())
+
+
+def released_key(video, pipeline, model, runtime):
+    """Spelled out as the release with format 1 models made it."""
+    run = (
+        f"([('.', {video.stat().st_size}, {video.stat().st_mtime_ns})], "
+        "(Recipe(model=ModelSettings(runtime='auto', precision='auto', threads=0, "
+        f"engine_cache='', model='{model}', detector='', layout='auto'), "
+        "detection=DetectionSettings(confidence=-1.0, overlap=0.5, max_detections=100, "
+        f"classes=()), topic=None), \"('{pipeline.model_hash}', "
+        "Manifest(classes=('trunk', 'post'), input_size=640, confidence=0.35, int8=()))\", "
+        f"'{runtime}', True))"
+    )
+    texts = f"PosixPath('{video}')", run
+    return "".join(sha256(each.encode()).hexdigest()[:16] for each in texts) + "-1"
+
+
+def test_an_earlier_releases_key_fits_only_its_own_model_and_settings(season, old_model):
+    video, pipeline = season[0][1], Pipeline(old_model.model)
+
+    def fits(key, settings=old_model):
+        return key.removesuffix("-1") in legacy_keys(video, settings, pipeline)
+
+    assert fits(as_shipped := released_key(video, pipeline, "", "openvino fp32"))
+    assert not fits(as_shipped, replace(old_model, detection=DetectionSettings(0.9)))
+    assert not fits(released_key(video, pipeline, "", "openvino int8"))
+    pipeline.manifest = replace(pipeline.manifest, crop_widths=(64, 128))
+    assert not fits(as_shipped)
+
+
+def test_an_earlier_releases_results_outlast_an_unmounted_disk(season, old_model, tmp_path):
+    video, pipeline = shutil.copy(season[0][1], tmp_path / "row.mp4"), Pipeline(old_model.model)
+    key = released_key(video, pipeline, old_model.model.model, pipeline.runtime)
+    with open_journal(tmp_path / "out") as journal:
+        journal.add(key, (0, json.dumps(["a.jpg", [2, 2], 7, []])))
+    video.unlink()
+    write_image(tmp_path / "other.png", np.zeros((8, 8, 3), np.uint8))
+    counted([video, tmp_path / "other.png"], tmp_path / "out", old_model)
+    with open_journal(tmp_path / "out") as journal:
+        assert journal.count(key) == 1
+
+
+def test_a_key_survives_new_fields_and_other_class_names(pipeline):
+    def extended(values, **given):
+        new = "new", int, setting(0, "")
+        later = make_dataclass("Later", [new], bases=(type(values),), frozen=True)
+        return later(**vars(values), **given)
+
+    def run(settings=SETTINGS, manifest=pipeline.manifest):
+        loaded = SimpleNamespace(manifest=manifest, model_hash="abc", runtime="torch fp32")
+        return run_fingerprint(settings, loaded, True)
+
+    assert run() == run(manifest=extended(pipeline.manifest))
+    assert run() != run(manifest=extended(pipeline.manifest, new=1))
+    assert run() == run(replace(SETTINGS, detection=extended(SETTINGS.detection)))
 
 
 @pytest.mark.parametrize("finished", [False, True])
-def test_the_journal_of_an_earlier_release_is_resumed(season, tmp_path, finished):
-    """Its key and its rows are spelled out here as the release with format 1 models made them."""
-    model, video = shutil.copytree(shipped_model(), tmp_path / "model"), season[0][1]
-    manifest = {"classes": ("trunk", "post"), "input_size": 640, "confidence": 0.35, "int8": ()}
-    (model / "manifest.json").write_text(json.dumps({"format": 1, **manifest}))
-    recipe = Recipe(ModelSettings(model=str(model)), DetectionSettings())
-    pipeline = Pipeline(recipe.model)
-
-    class Earlier:
-        def __repr__(self):
-            return (
-                "(Recipe(model=ModelSettings(runtime='auto', precision='auto', threads=0, "
-                f"engine_cache='', model='{model}', detector='', layout='auto'), "
-                "detection=DetectionSettings(confidence=-1.0, overlap=0.5, max_detections=100, "
-                f"classes=()), topic=None), \"('{pipeline.model_hash}', "
-                "Manifest(classes=('trunk', 'post'), input_size=640, confidence=0.35, int8=()))\", "
-                f"'{pipeline.runtime}', True)"
-            )
-
-    key, mask = f"{key_of(video, Earlier())}-1", {"size": [2, 2], "counts": "13"}
+def test_the_journal_of_an_earlier_release_is_resumed(season, old_model, tmp_path, finished):
+    """Its rows are spelled out here as the release with format 1 models made them."""
+    video, settings, pipeline = season[0][1], old_model, Pipeline(old_model.model)
+    key = released_key(video, pipeline, settings.model.model, pipeline.runtime)
+    mask = {"size": [2, 2], "counts": "13"}
     with open_journal(tmp_path / "out") as journal:
         journal.add(key, (0, json.dumps(["a.jpg", [2, 2], 7, [[[0, 0, 2, 1.5], 2, 0.5, mask]]])))
         if finished:
             journal.finish(key)
-    assert counted([video], tmp_path / "out", recipe) == ([] if finished else list(range(2, 13)))
+    assert counted([video], tmp_path / "out", settings) == ([] if finished else list(range(2, 13)))
     written = instances(tmp_path / "out")
     first = {"id": 1, "file_name": "a.jpg", "height": 2, "width": 2, "stamp_ns": 7}
     assert (written["images"][0], len(written["images"])) == (first, 1 if finished else 12)
@@ -135,7 +192,7 @@ def test_any_file_name_gets_through_the_journal(view, tmp_path):
     names = ['["a"].bmp', "two\nlines\u2028.bmp"]
     for name in names:
         write_image(tmp_path / "in" / name, view.image[:64, :64])
-    segment([tmp_path / "in"], tmp_path, RECIPE)
+    segment([tmp_path / "in"], tmp_path, SETTINGS)
     assert [each["file_name"] for each in instances(tmp_path)["images"]] == names
 
 
@@ -146,8 +203,8 @@ def test_the_categories_are_the_default_and_the_kept_classes(season, tmp_path, c
     model = shutil.copytree(shipped_model(), tmp_path / "model")
     manifest = ModelFolder.open(model).manifest
     replace(manifest, classes=("trunk", "post", "person"), default_classes=("trunk",)).write(model)
-    recipe = Recipe(ModelSettings(model=str(model)), DetectionSettings(classes=classes))
-    segment(season[0][:1], tmp_path, recipe)
+    settings = SegmentSettings(ModelSettings(model=str(model)), DetectionSettings(classes=classes))
+    segment(season[0][:1], tmp_path, settings)
     assert {each["id"]: each["name"] for each in instances(tmp_path)["categories"]} == categories
 
 
@@ -164,10 +221,10 @@ def test_bad_recordings_are_listed_and_stop_no_other(season, tmp_path):
 
 def test_a_second_run_into_one_folder_and_a_damaged_journal_are_named(season, tmp_path):
     with open_journal(tmp_path), pytest.raises(VineSegError, match="another run"):
-        segment(season[0], tmp_path, RECIPE)
+        segment(season[0], tmp_path, SETTINGS)
     (tmp_path / ".progress.sqlite").write_bytes(b"rubbish" * 100)
     with pytest.raises(VineSegError, match=r"\.progress\.sqlite: .* starts over"):
-        segment(season[0], tmp_path, RECIPE)
+        segment(season[0], tmp_path, SETTINGS)
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_result_of_one_process(season, tmp_path):
@@ -250,7 +307,7 @@ def test_a_map_says_what_it_lacks(drive, season, tmp_path):
     ):
         with pytest.raises(VineSegError, match=reason):
             segment(
-                inputs, tmp_path / "out", RECIPE, extras=ExtraOutputs(map=MapSettings(**settings))
+                inputs, tmp_path / "out", SETTINGS, extras=ExtraOutputs(map=MapSettings(**settings))
             )
     error = vine_seg(
         "segment",

@@ -1,1 +1,5 @@
-"""`vine-seg segment`: runs the pipeline over recordings, resumably, here or on a cluster."""
+"""`vine-seg segment`: runs the pipeline over recordings, here or on a cluster, and resumes.
+
+Start at `segment.segment`. Each frame's result goes into the `journal`, under one of the `keys`. To
+write something besides instances.json, add it to `outputs.ExtraOutputs`.
+"""

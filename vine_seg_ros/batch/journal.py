@@ -1,6 +1,5 @@
-"""What `segment` has done so far, so that the same command goes on from there."""
+"""Stores the results of `segment` frame by frame, so that the same command can resume."""
 
-import hashlib
 import json
 import sqlite3
 import time
@@ -11,10 +10,9 @@ from pathlib import Path
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.datasets.formats.coco import EncodedImage, encode_image
 from vine_seg_ros.datasets.labels import LabelledImage, LabelledObject
-from vine_seg_ros.recordings.bags.files import bag_path
 
 FILE = ".progress.sqlite"
-PATH_DIGITS = 16
+PATH_DIGITS = 16  # a key starts with this many digits that depend on the recording's path alone
 SECONDS_BETWEEN_COMMITS = 0.5
 SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE;
@@ -25,30 +23,17 @@ CREATE TABLE IF NOT EXISTS frames (key TEXT, place INTEGER, result TEXT, PRIMARY
 CREATE TABLE IF NOT EXISTS finished (key TEXT PRIMARY KEY);
 COMMIT;
 """
-Row = tuple[int, str]  # a frame's index in its recording, and its result
+StoredResult = tuple[int, str]  # a frame's index in its recording, and its result as text
 
 
-def key_of(recording: Path, recipe: object) -> str:
-    """Its start stands for the path. The rest changes with any of the files, and the recipe."""
-    root = bag_path(recording)
-    files = sorted(each for each in (root, *root.rglob("*")) if each.is_file())
-    state = [
-        (str(each.relative_to(root)), each.stat().st_size, each.stat().st_mtime_ns)
-        for each in files
-        if not each.name.startswith((".", "instances.json"))  # --out may be inside an INPUT
-    ]
-    parts = (repr(each).encode() for each in (recording.resolve(), (state, recipe)))
-    return "".join(hashlib.sha256(each).hexdigest()[:PATH_DIGITS] for each in parts)
-
-
-def row_of(index: int, image: LabelledImage) -> Row:
-    """A frame's result, as it is stored and as it travels between machines."""
+def encode_result(index: int, image: LabelledImage) -> StoredResult:
+    """A frame's labels in the form that the journal stores and cluster workers return."""
     encoded = encode_image(image)
     return index, "\n".join([json.dumps(encoded.name), encoded.entry, *encoded.annotations])
 
 
-def _image_of(result: str) -> EncodedImage:
-    """Undo `row_of`. Earlier releases stored a frame as one JSON list."""
+def _decode_result(result: str) -> EncodedImage:
+    """Undo `encode_result`. Earlier releases stored a frame as one JSON list."""
     if result.startswith("["):
         name, shape, stamp, rows = json.loads(result)
         objects = tuple(LabelledObject(tuple(box), *rest) for box, *rest in rows)
@@ -58,57 +43,71 @@ def _image_of(result: str) -> EncodedImage:
 
 
 class Journal:
-    """Results by recording, each of which has a key."""
+    """The results of each recording, under its key from `keys.key_of`."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection, self._committed = connection, time.monotonic()
 
+    def stored_keys(self) -> set[str]:
+        """The keys that have any results."""
+        query = "SELECT key FROM frames UNION SELECT key FROM finished"
+        return {key for (key,) in self._connection.execute(query)}
+
+    def rename(self, old: str, new: str) -> None:
+        """Move a key's results, if it has any, to another key."""
+        for table in ("frames", "finished"):
+            self._connection.execute(
+                f"UPDATE OR REPLACE {table} SET key = ? WHERE key = ?", (new, old)
+            )
+
     def keep_only(self, keys: list[str], absent: Sequence[str] = ()) -> None:
-        """Forget the other recordings, except whatever was at the paths of the `absent` keys."""
-        known = self._connection.execute("SELECT key FROM frames UNION SELECT key FROM finished")
+        """Delete the results of all other keys, except those with the path of an `absent` key.
+
+        An input that cannot be opened, such as one on an unmounted disk, must not lose its results.
+        """
         spared = {each[:PATH_DIGITS] for each in absent}
-        stale = {key for (key,) in known if key[:PATH_DIGITS] not in spared} - set(keys)
+        stale = {key for key in self.stored_keys() if key[:PATH_DIGITS] not in spared} - set(keys)
         for table in ("frames", "finished"):
             self._connection.executemany(
                 f"DELETE FROM {table} WHERE key = ?", [(k,) for k in stale]
             )
 
     def next_index(self, key: str) -> int | None:
-        """Where to go on; None if the recording is finished."""
+        """The index of the frame to resume at; None if the recording is finished."""
         if self._connection.execute("SELECT 1 FROM finished WHERE key = ?", (key,)).fetchone():
             return None
         query = "SELECT coalesce(max(place) + 1, 0) FROM frames WHERE key = ?"
         return int(self._connection.execute(query, (key,)).fetchone()[0])
 
     def count(self, key: str) -> int:
-        """Of a recording's frames."""
+        """How many of the recording's frames have a result."""
         query = "SELECT count(*) FROM frames WHERE key = ?"
         return int(self._connection.execute(query, (key,)).fetchone()[0])
 
-    def add(self, key: str, row: Row) -> None:
-        """It is on disk within a moment."""
-        self._connection.execute("INSERT OR REPLACE INTO frames VALUES (?, ?, ?)", (key, *row))
+    def add(self, key: str, result: StoredResult) -> None:
+        """Store a frame's result. Commits are batched, at most two a second."""
+        self._connection.execute("INSERT OR REPLACE INTO frames VALUES (?, ?, ?)", (key, *result))
         if time.monotonic() - self._committed > SECONDS_BETWEEN_COMMITS:
             self.commit()
 
     def finish(self, key: str) -> None:
-        """All of its frames have been added."""
+        """Mark the recording as having all its results."""
         self._connection.execute("INSERT OR IGNORE INTO finished VALUES (?)", (key,))
 
     def commit(self) -> None:
-        """Before a long wait."""
+        """Write what was added to the disk now, as is due before a long wait."""
         self._connection.commit()
         self._committed = time.monotonic()
 
     def images(self, key: str) -> Iterator[EncodedImage]:
         """A recording's results in order."""
         query = "SELECT result FROM frames WHERE key = ? ORDER BY place"
-        return (_image_of(result) for (result,) in self._connection.execute(query, (key,)))
+        return (_decode_result(result) for (result,) in self._connection.execute(query, (key,)))
 
 
 @contextmanager
 def open_journal(folder: Path) -> Iterator[Journal]:
-    """What was added stays, however the block ends. One run at a time may have it open."""
+    """Open a folder's journal for one run at a time. It commits however the block ends."""
     folder.mkdir(parents=True, exist_ok=True)
     empty = False
     try:

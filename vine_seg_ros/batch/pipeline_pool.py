@@ -15,17 +15,17 @@ from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 
 log = logging.getLogger(__name__)
-FRAMES_WORTH_MORE_LOADS = 200
+LEAST_FRAMES_FOR_SEVERAL = 200  # with fewer, loading more pipelines takes longer than it saves
 
 
 class PipelinePool:
-    """Threads that each take a frame of their own get more done than threads that share one."""
+    """One single-threaded pipeline for each core, which is faster than one that uses all cores."""
 
     def __init__(
         self, model: ModelSettings, detection: DetectionSettings, frames: int | None
     ) -> None:
-        """Load the first pipeline. A GPU, or a job known to have few frames, gets no others."""
-        long = frames is None or frames >= FRAMES_WORTH_MORE_LOADS
+        """Load the first pipeline. It is the only one on a GPU, or if `frames` is a small count."""
+        long = frames is None or frames >= LEAST_FRAMES_FOR_SEVERAL
         self._model = replace(model, threads=1) if long else model
         self.first = Pipeline(self._model, detection)
         several = long and not self.first.segmenter.network.on_gpu
@@ -34,8 +34,8 @@ class PipelinePool:
         self._idle.put(self.first)
 
     @contextmanager
-    def filling(self) -> Iterator[None]:
-        """Load the other pipelines while the block already works with those that there are."""
+    def loading_in_background(self) -> Iterator[None]:
+        """Load the other pipelines on a thread, while the block uses those that are ready."""
         if self.size == 1:
             yield
             return

@@ -44,7 +44,7 @@ def segment(
     mapping: MapSettings,
 ) -> None:
     """Find and segment the trunks in recordings. The same command resumes."""
-    from vine_seg_ros.batch.inference import Recipe
+    from vine_seg_ros.batch.inference import SegmentSettings
     from vine_seg_ros.batch.outputs import ExtraOutputs
     from vine_seg_ros.batch.segment import segment
 
@@ -58,7 +58,7 @@ def segment(
     extras = ExtraOutputs(video, bag, mapping if with_map else None)
     with showing_progress("segmenting") as progress:
         done = segment(
-            inputs, out, Recipe(model, detection, topic), given, extras, cluster, progress
+            inputs, out, SegmentSettings(model, detection, topic), given, extras, cluster, progress
         )
     kind = "objects" if len(done.classes) > 1 else "trunks"
     typer.echo(f"{done.objects} {kind} in {done.frames} frames: {out / 'instances.json'}")
