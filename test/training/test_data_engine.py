@@ -14,6 +14,7 @@ from support.command import vine_seg
 from support.projects import add, block, thing
 
 from vine_seg_ros import Pipeline, VineSegError
+from vine_seg_ros.core.fingerprint import fingerprint
 from vine_seg_ros.datasets import rle
 from vine_seg_ros.datasets.formats.reading import read_labels
 from vine_seg_ros.datasets.import_labels import import_labels
@@ -187,6 +188,18 @@ def test_the_verdict_says_when_nothing_was_gained():
     assert "no better" in verdict(before, {"F1": 0.805, "mask IoU": 0.5})
     assert "not clearly" in verdict(before, {"F1": 0.9, "mask IoU": 0.5})
     assert "is better" in verdict(before, {"F1": 0.9, "mask IoU": 0.6})
+
+
+@pytest.mark.parametrize(
+    ("run", "reason"), [("0a1b2c3d", "an earlier release"), ("0a1b2c3d" * 2, "labels have changed")]
+)
+def test_adapt_says_why_it_does_not_resume(tmp_path, caplog, run, reason):
+    work, other = tmp_path / f"adapting-{fingerprint()}", tmp_path / f"adapting-{run}"
+    work.mkdir()
+    other.mkdir()
+    adapt._delete_other_checkpoints(work)
+    assert list(tmp_path.iterdir()) == [work]
+    assert reason in caplog.text
 
 
 def test_an_adapted_folder_appears_whole_and_runs_without_torch(stills, tmp_path, monkeypatch):

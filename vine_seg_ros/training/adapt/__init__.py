@@ -1,1 +1,1 @@
-"""`vine-seg adapt`: fine-tunes both networks on a project, and reports what that gained."""
+"""`vine-seg adapt`: `adapt` fine-tunes both networks on a project, and `report` compares them."""

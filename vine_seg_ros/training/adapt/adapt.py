@@ -1,5 +1,6 @@
-"""`vine-seg adapt`: from a project to a model folder, with a report on what that gained."""
+"""`vine-seg adapt`: fine-tunes a model on a project's frames, and writes a new model folder."""
 
+import logging
 import shutil
 from collections.abc import Iterable
 from dataclasses import replace
@@ -25,8 +26,9 @@ from vine_seg_ros.training.adapt.report import write_report
 from vine_seg_ros.training.settings import AdaptSettings, TrainSettings
 from vine_seg_ros.training.train import train_on
 
-RENDERED = 60  # frames with posts and other vineyards, against forgetting
-KEPT = 0.35  # the share of the old detector in the new one, which helps with other cameras
+log = logging.getLogger(__name__)
+RENDERED = 60  # synthetic frames that are mixed in, so that posts and other sites are not forgotten
+OLD_WEIGHTS_SHARE = 0.35  # the old detector's share in the final weights; it helps on other cameras
 THRESHOLDS = np.arange(20, 61) / 100
 
 
@@ -38,28 +40,28 @@ def adapt(folder: Path, out: Path, settings: AdaptSettings, progress: Progress =
         reviewed, proposed, held_out = _frames(project, settings.least_confidence)
     run = fingerprint(settings, reviewed.fingerprint(), proposed.fingerprint())
     work = project.folder / f"adapting-{run}"  # the checkpoints, until the model is written
-    for stale in set(project.folder.glob("adapting-*")) - {work}:
-        shutil.rmtree(stale)
+    _delete_other_checkpoints(work)
 
+    # Sources get equal shares, so the reviewed frames get two thirds.
     own = [reviewed, reviewed, proposed if proposed.images else reviewed]
     objects = (o for part in own for each in part.images for o in each.objects if not o.crowd)
     used = sorted({reviewed.categories[each.category] for each in objects})
-    ours = {name.casefold() for name in base.manifest.classes}
-    trunks = {name.casefold() for name in used} - {"post"} == {"trunk"}
+    known = {name.casefold() for name in base.manifest.classes}
+    only_trunks = {name.casefold() for name in used} - {"post"} == {"trunk"}
     # The rendered posts keep that class in the model, also if the project labels none.
-    sources = own + ([_rendered(work / "stills", posts="post" in ours)] if trunks else [])
+    sources = own + ([_rendered(work / "stills", posts="post" in known)] if only_trunks else [])
     masked = [each for each in own if any(o.mask for image in each.images for o in image.objects)]
     total, model = settings.detector_steps + settings.segmenter_steps * bool(masked), work / "model"
-    recipe = TrainSettings(settings.detector_steps, start_from=str(base.path), augment="pasted")
-    blend = KEPT * (trunks and ours >= {name.casefold() for name in used})
-    kept = replace(recipe, blend=blend, default_class=tuple(used))
-    train_on(model, "detector", sources, kept, lambda n, *_: progress(n, total, "the detector"))
+    training = TrainSettings(settings.detector_steps, start_from=str(base.path), augment="pasted")
+    blend = OLD_WEIGHTS_SHARE * (only_trunks and known >= {name.casefold() for name in used})
+    blended = replace(training, blend=blend, default_class=tuple(used))
+    train_on(model, "detector", sources, blended, lambda n, *_: progress(n, total, "the detector"))
     if masked:
         train_on(
             model,
             "segmenter",
             masked,
-            replace(recipe, steps=settings.segmenter_steps),
+            replace(training, steps=settings.segmenter_steps),
             lambda step, *_: progress(settings.detector_steps + step, total, "the segmenter"),
         )
     progress(total, total, "measuring")
@@ -74,6 +76,19 @@ def adapt(folder: Path, out: Path, settings: AdaptSettings, progress: Progress =
         report = write_report(staged / "report", base.path, staged, held_out, *trained_on)
     shutil.rmtree(work)
     return report
+
+
+def _delete_other_checkpoints(work: Path) -> None:
+    """Delete the unfinished runs beside `work`, and say why they cannot be resumed."""
+    for other in set(work.parent.glob("adapting-*")) - {work}:
+        # Earlier releases had shorter fingerprints.
+        reason = (
+            "an earlier release of vine_seg_ros made it, and this one trains differently"
+            if len(other.name) < len(work.name)
+            else "the settings or the project's labels have changed since it was started"
+        )
+        log.warning("Starting again, and deleting the unfinished run in %s: %s", other, reason)
+        shutil.rmtree(other)
 
 
 def _frames(project: Project, least_confidence: float) -> tuple[LabelSet, LabelSet, LabelSet]:
@@ -93,31 +108,32 @@ def _frames(project: Project, least_confidence: float) -> tuple[LabelSet, LabelS
             "no held-out frame is wholly labelled and has an object; review 1 more such frame, "
             "late in a recording"
         )
-    # A proposed frame among the held-out ones shows the same vines.
-    ends: dict[str, list[tuple[int, int]]] = {}
-    for each in held:
-        ends.setdefault(entries[int(each.id)].origin, []).append(_place(entries[int(each.id)]))
+    # Proposed frames from a recording's first held-out frame on show the same vines as those do.
+    held_out_from: dict[str, tuple[int, int]] = {}
+    for entry in sorted((entries[int(each.id)] for each in held), key=_time_order):
+        held_out_from.setdefault(entry.origin, _time_order(entry))
     confident = [
         each
         for each in images
         if not each.reviewed
         and each.split == "train"
         and (entry := entries[int(each.id)]).confidence > least_confidence
-        and (entry.origin not in ends or _place(entry) < min(ends[entry.origin]))
+        and (entry.origin not in held_out_from or _time_order(entry) < held_out_from[entry.origin])
     ]
-    training = [each for each in images if each.reviewed and each.split == "train"]
-    first, second, third = (
-        replace(labels, images=tuple(each)) for each in (training, confident, held)
+    reviewed = [each for each in images if each.reviewed and each.split == "train"]
+    return (
+        replace(labels, images=tuple(reviewed)),
+        replace(labels, images=tuple(confident)),
+        replace(labels, images=tuple(held)),
     )
-    return first, second, third
 
 
-def _place(entry: Entry) -> tuple[int, int]:
+def _time_order(entry: Entry) -> tuple[int, int]:
     return entry.stamp_ns or 0, entry.position
 
 
 def _measurable(images: Iterable[LabelledImage]) -> list[LabelledImage]:
-    """The wholly labelled ones, without their crowds, which nobody could find."""
+    """The fully labelled images, without their crowd regions, which are not objects to find."""
     return [
         replace(image, objects=tuple(each for each in image.objects if not each.crowd))
         for image in images
@@ -132,7 +148,7 @@ def _rendered(folder: Path, posts: bool) -> LabelSet:
 
 
 def _threshold(model: Path, reviewed: LabelSet) -> float:
-    """The middle of the thresholds with about the best F1, on moved views of training frames."""
+    """The median of the thresholds with nearly the best F1, on shifted views of training frames."""
     pipeline = Pipeline(ModelSettings(model=str(model)), DetectionSettings(float(THRESHOLDS[0])))
     whole = _measurable(reviewed.images)
     views = shifted_views(whole[:: len(whole) // 40 + 1], 4)
