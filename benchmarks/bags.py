@@ -47,7 +47,7 @@ def ours(path):
 
 
 def bags():
-    """JPEG frames in both storages, at two sizes."""
+    """Time reading JPEG frames from SQLite and MCAP, at two sizes."""
     rows = []
     for storage in rosbag2.StoragePlugin:
         for shape in ((480, 640), (720, 1280)):

@@ -43,12 +43,12 @@ def _open(folder):
 
 def _edit(project, frame):
     entry, labels = project.read(frame)
-    moved = replace(labels.objects[0], score=labels.objects[0].score / 2)
-    project.edit(frame, replace(labels, objects=(moved, *labels.objects[1:])), entry.revision)
+    changed = replace(labels.objects[0], score=labels.objects[0].score / 2)
+    project.edit(frame, replace(labels, objects=(changed, *labels.objects[1:])), entry.revision)
 
 
 def store():
-    """Opening up to the first frame's labels, and an edit up to its flush."""
+    """Time opening a project and reading one frame's labels, and saving one edit to the disk."""
     rng, times = np.random.default_rng(0), {size: [] for size in SIZES}
     with TemporaryDirectory() as scratch:
         projects = {size: Project.open(filled(Path(scratch, str(size)), size)) for size in SIZES}

@@ -46,7 +46,7 @@ def evaluate(
 
 
 def print_scores(scores: dict[str, float]) -> None:
-    """A line for each: its name, then its value."""
+    """Print each score on a line of its own."""
     for name, value in scores.items():
         typer.echo(f"{name:<18} {_number(value)}")
 

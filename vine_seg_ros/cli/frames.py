@@ -50,9 +50,7 @@ def segment(
 
     given = None
     if boxes:
-        from vine_seg_ros.datasets.formats.reading import (
-            read_labels,  # every format's reader comes with it
-        )
+        from vine_seg_ros.datasets.formats.reading import read_labels  # slow to import
 
         given = read_labels(boxes, proposed=True)
     extras = ExtraOutputs(video, bag, mapping if with_map else None)
@@ -123,7 +121,7 @@ def render(
     if out.exists():
         if any(out.iterdir()):
             raise VineSegError(f"{out} is not empty; choose a new folder")
-        out.rmdir()  # rosbags wants to make it
+        out.rmdir()  # rosbags refuses a folder that exists
     with showing_progress("rendering") as progress:
         if settings.stills:
             shape = settings.height, settings.width

@@ -28,7 +28,7 @@ Facts = dict[str, Any]
 
 
 def describe(path: Path, topic: str | None, quick: bool, progress: Progress = silent) -> Facts:
-    """Plain values, for JSON. `frames` counts those that decode or, if `quick`, those declared."""
+    """The facts, ready for JSON. `frames` counts those that decode or, if `quick`, all declared."""
     if is_project(path):
         with Project.open(path) as project:
             counts, classes = project.counts(), list(project.classes().values())
@@ -102,7 +102,7 @@ def _topics(bag: Bag) -> list[Facts]:
         holds = "skipped" if bag.counts[name] else "nothing"
         try:
             if name in kinds:
-                holds = _picture(bag.first(name), kinds[name])
+                holds = _image_summary(bag.first(name), kinds[name])
             elif kind == CAMERA_INFO and (message := bag.first(name)):
                 holds = _calibration(message)
             elif kind == TF:
@@ -113,7 +113,7 @@ def _topics(bag: Bag) -> list[Facts]:
     return topics
 
 
-def _picture(message: Any, kind: str) -> str:
+def _image_summary(message: Any, kind: str) -> str:
     if message is None:
         return "only damaged messages"
     pixels = metres(depth_of(message)) if kind == "depth" else image_of(message)

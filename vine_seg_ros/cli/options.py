@@ -1,4 +1,4 @@
-"""Flags from declared settings."""
+"""Generates command-line flags from `Settings` classes."""
 
 import functools
 import inspect

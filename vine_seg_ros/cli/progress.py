@@ -1,4 +1,4 @@
-"""Progress on the terminal, or as a line now and then in a log."""
+"""Shows progress as a bar on a terminal, or as a line every 30 seconds in a log."""
 
 import time
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ SECONDS_BETWEEN_LINES = 30
 
 @contextmanager
 def showing_progress(label: str) -> Iterator[Progress]:
-    """Give the callback for a workflow to report to."""
+    """Yield the `Progress` callback to pass to a job."""
     console = Console(stderr=True)
     columns = (
         label,

@@ -1,4 +1,4 @@
-"""Subcommands that fill and empty a project."""
+"""Subcommands that add to a project and export it."""
 
 from collections import Counter
 from pathlib import Path

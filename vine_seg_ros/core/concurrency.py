@@ -1,4 +1,4 @@
-"""Lets the stages of an offline job run at the same time."""
+"""Thread helpers that let the stages of an offline job run at the same time."""
 
 import time
 from collections import deque
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def prefetch(items: Iterable[T], depth: int = 4) -> Generator[T, None, None]:
-    """The same items, none of them None, made on another thread up to `depth` ahead of use."""
+    """Iterate on another thread, up to `depth` items ahead of the consumer. No item may be None."""
     source = iter(items)
     pool = ThreadPoolExecutor(1)
     try:
@@ -25,7 +25,7 @@ def prefetch(items: Iterable[T], depth: int = 4) -> Generator[T, None, None]:
 
 
 def batched_by_time(items: Iterable[T], seconds: float = 0.5, most: int = 200) -> Iterator[list[T]]:
-    """What arrives within a moment, so that one transaction, and its flush, serves many items."""
+    """Group items into batches of up to `seconds` or `most` items, to share one transaction."""
     batch: list[T] = []
     due = time.monotonic() + seconds
     for item in items:
@@ -40,7 +40,11 @@ def batched_by_time(items: Iterable[T], seconds: float = 0.5, most: int = 200) -
 def in_threads(
     jobs: Iterable[Callable[[], T]], threads: int = 0, depth: int = 3
 ) -> Generator[T, None, None]:
-    """The jobs' results in order, from several threads. It pays if they release the GIL."""
+    """Run jobs on several threads, and yield their results in order.
+
+    At most `depth` jobs for each thread are started ahead. It is only faster if they release the
+    GIL.
+    """
     threads = threads or default_threads()
     pool = ThreadPoolExecutor(threads)
     try:

@@ -28,7 +28,7 @@ _DATA_ERRORS = (
 
 @contextmanager
 def blaming(place: object) -> Iterator[None]:
-    """Report what goes wrong with a user's data inside the block as a fault of this place."""
+    """Turn errors that bad data causes in the block into a `VineSegError` that names `place`."""
     try:
         yield
     except KeyError as error:
@@ -38,9 +38,10 @@ def blaming(place: object) -> Iterator[None]:
 
 
 def how_to_install(extras: str) -> str:
-    """The advice for a user who lacks these extras of setup.py, such as `label,train`.
+    """The command that installs these extras of setup.py, such as `label,train`, as advice.
 
-    Beside ROS or on a Jetson it is not pip, which would replace numpy, OpenCV and cuda-bindings.
+    Beside ROS or on a Jetson it names scripts/setup, because pip would replace the system's numpy,
+    OpenCV and cuda-bindings.
     """
     made_by_setup = Path(sys.prefix, "ros_prefix").exists()
     if made_by_setup or is_jetson() or os.environ.get("ROS_DISTRO"):
@@ -53,7 +54,7 @@ def how_to_install(extras: str) -> str:
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Turn a failed import inside the block into the command that installs what is missing."""
+    """Turn a failed import in the block into an error that says how to install the extra."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""Reading a file within limits, and writing one so that it is either whole or absent."""
+"""Reading files within size limits, and writing them atomically."""
 
 import os
 import secrets
@@ -31,17 +31,17 @@ def read_yaml(path: Path) -> Any:
 
 
 def scalar_text(value: object) -> str:
-    """A YAML value as text. Through aliases, a list of a few bytes can spell out gigabytes."""
+    """A YAML scalar as text. Lists are refused: through aliases, one can expand to gigabytes."""
     if value is None:
         raise ValueError("a name is empty")
     if isinstance(value, (list, dict)):
-        raise ValueError("a list or mapping stands where a name should")
+        raise ValueError("a name is expected, not a list or mapping")
     return str(value)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a scratch path that takes the place of `path` if the block succeeds."""
+    """Write atomically: yield a temporary path, which replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.stem}.{secrets.token_hex(4)}.partial{path.suffix}")
     try:

@@ -1,4 +1,4 @@
-"""Writing a folder of results without ever costing a user's own files."""
+"""Replaces a folder of results as a whole, and never deletes a file that a user put there."""
 
 import hashlib
 import json
@@ -11,16 +11,17 @@ from tempfile import TemporaryDirectory
 
 from vine_seg_ros.core.errors import VineSegError
 
-RECEIPT = ".vine-seg.json"
+RECEIPT = ".vine-seg.json"  # the checksums of the files that were written
 SCRATCH = ".vine-seg-partial"
-BY_PRODUCTS = (".cache", ".DS_Store")  # of Ultralytics, and of looking at the folder
+BY_PRODUCTS = (".cache", ".DS_Store")  # left by Ultralytics and by macOS; they may be deleted
 
 
 @contextmanager
 def replacing_folder(out: Path) -> Iterator[Path]:
-    """Give a scratch folder whose content takes the place of `out`'s if the block succeeds.
+    """Yield a temporary path for the block to make a folder at. On success it replaces `out`.
 
-    `out` must be new, empty, or just as this function left it: people go on labelling in exports.
+    `out` must be new, empty, or unchanged since this function wrote it, because people go on
+    labelling in exported folders.
     """
     check_replaceable(out)
     out.mkdir(parents=True, exist_ok=True)
@@ -33,7 +34,7 @@ def replacing_folder(out: Path) -> Iterator[Path]:
 
 
 def _swap(staged: Path, out: Path) -> None:
-    """By two renames, so that `out` is never a mix; file by file if it cannot be renamed."""
+    """Put `staged` in place by two renames, or file by file if `out` cannot be renamed."""
     if out == Path.cwd() or out.is_mount() or not os.access(out.parent, os.W_OK):
         for old in sorted(out.iterdir(), key=lambda path: path.name == RECEIPT):
             if old.name != staged.parent.name:
@@ -48,7 +49,7 @@ def _swap(staged: Path, out: Path) -> None:
 
 
 def check_replaceable(out: Path) -> None:
-    """Raise now what `replacing_folder` would, before a long job."""
+    """Raise if `replacing_folder` would refuse this folder. Call it before a long job."""
     if out.is_file():
         raise VineSegError(f"{out} is a file; choose a folder")
     receipt = {}

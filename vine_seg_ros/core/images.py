@@ -1,4 +1,4 @@
-"""Image files, and the limit on an image's size."""
+"""Reading, writing and finding image files, within the limit on an image's size."""
 
 import re
 import warnings
@@ -16,7 +16,7 @@ from vine_seg_ros.core.errors import VineSegError, blaming
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_SIDE = 16384
 JPEG_MAGIC = b"\xff\xd8"
-ORIENTATION = 0x0112  # its EXIF tag; from 5 on, the image lies on its side
+ORIENTATION = 0x0112  # the EXIF tag; with a value from 5 to 8, width and height are swapped
 
 
 def check_size(height: int, width: int) -> None:
@@ -32,25 +32,27 @@ def _header(file: IO[bytes]) -> tuple[Shape, int] | None:
             warnings.simplefilter("ignore")
             header = PIL.Image.open(file)
             # For a PNG, Pillow's own method would decode it all to look for EXIF at the end.
-            turn = PIL.Image.Image.getexif(header).get(ORIENTATION, 1)
+            orientation = PIL.Image.Image.getexif(header).get(ORIENTATION, 1)
     except PIL.Image.DecompressionBombError as error:
         raise VineSegError("the image is past the limit of 178 megapixels") from error
     except (OSError, ValueError, SyntaxError):
         return None
     check_size(header.height, header.width)
-    on_its_side = turn in (5, 6, 7, 8) and header.format != "TIFF"  # Pillow has turned a TIFF
-    return (header.size if on_its_side else header.size[::-1]), turn
+    on_its_side = (
+        orientation in (5, 6, 7, 8) and header.format != "TIFF"
+    )  # Pillow has turned a TIFF
+    return (header.size if on_its_side else header.size[::-1]), orientation
 
 
 def image_shape(path: Path) -> Shape:
-    """The size that `read_image` would give, at the cost of the file's header."""
+    """The height and width that `read_image` would give, from the file's header if possible."""
     with blaming(path), path.open("rb") as file:
         header = _header(file)
     return header[0] if header else read_image(path).shape[:2]
 
 
 def upright_jpeg(data: bytes) -> bool:
-    """Whether every program shows these bytes alike, whether it knows EXIF or not."""
+    """Whether the bytes are a JPEG that needs no EXIF rotation, so every program shows it alike."""
     header = _header(BytesIO(data)) if data.startswith(JPEG_MAGIC) else None
     return header is not None and header[1] in (0, 1)
 
@@ -103,5 +105,5 @@ def find_files(folder: Path, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> list[
 
 
 def natural_key(path: PurePath) -> str:
-    """Sorts the numbers in a name by their value."""
+    """A sort key that orders the numbers in a name by their value."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(24), path.as_posix())

@@ -1,4 +1,4 @@
-"""ROS image encodings to BGR or metres. Unlike cv_bridge, it honours padded rows."""
+"""Decodes ROS images to BGR or depth, without ROS. Unlike cv_bridge, it honours padded rows."""
 
 import cv2
 import numpy as np
@@ -95,7 +95,7 @@ def decode_compressed(data: Array, description: str) -> Image:
 def decode_depth(
     data: Array, encoding: str, height: int, width: int, step: int, big_endian: bool = False
 ) -> Array:
-    """A view of a depth Image's values, which `metres` interprets."""
+    """The raw values of a depth Image, without a copy if it can. `metres` converts them."""
     check_size(height, width)
     if encoding.lower() not in _DEPTH:
         raise VineSegError(f"depth must be 16UC1 or 32FC1, not {encoding!r}")
@@ -104,7 +104,7 @@ def decode_depth(
 
 
 def decode_compressed_depth(data: Array, description: str) -> Array:
-    """The same for a CompressedImage from image_transport's `compressedDepth`, or a bare PNG."""
+    """The raw values of a depth CompressedImage: image_transport's `compressedDepth`, or a PNG."""
     if "rvl" in description.lower():
         raise VineSegError("RVL depth is not supported; set the transport's format to png")
     packed = data.tobytes()

@@ -1,4 +1,4 @@
-"""How a job tells its caller how far it is."""
+"""The callback by which a job reports its progress."""
 
 from collections.abc import Callable
 
@@ -6,4 +6,4 @@ Progress = Callable[[int, int | None, str], None]  # done, total if known, a sho
 
 
 def silent(done: int, total: int | None, remark: str) -> None:
-    """Report to nobody."""
+    """A `Progress` that ignores the reports."""

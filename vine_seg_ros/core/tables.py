@@ -1,4 +1,4 @@
-"""CSV files as people save them."""
+"""Reads CSV files with any common separator, decimal mark and lines before the header."""
 
 import csv
 import math
@@ -55,7 +55,7 @@ def _rows(path: Path, delimiter: str, start: int, header: list[str]) -> Rows:
 
 
 def column(headings: Sequence[str], *names: str) -> int | None:
-    """The place of the first of these names that is a heading."""
+    """The index of the first of these names that is a heading, or None."""
     return next((headings.index(name) for name in names if name in headings), None)
 
 
@@ -83,14 +83,14 @@ def number_in(cell: str) -> float:
 
 
 class Numbers:
-    """Reads one table's numbers, and refuses a mark that may be there to separate thousands."""
+    """Parses one table's numbers, and detects a mark that could separate thousands, as in 1,234."""
 
     def __init__(self) -> None:
-        self._decimal: set[str] = set()  # marks that were seen where they can only be that
-        self._doubtful: dict[str, tuple[int, str]] = {}
+        self._decimal: set[str] = set()  # marks seen in a cell where they must be decimal
+        self._doubtful: dict[str, tuple[int, str]] = {}  # each mark's first ambiguous line and cell
 
     def read(self, cell: str, line: int) -> float:
-        """Like `number_in`."""
+        """Parse a cell like `number_in`, and remember how it uses its point or comma."""
         mark = "," if "," in cell else "."
         if mark in cell and mark not in self._decimal:
             if re.fullmatch(r"[1-9]\d?[.,]\d{3}", cell):
@@ -100,7 +100,7 @@ class Numbers:
         return number_in(cell)
 
     def check(self, path: Path) -> None:
-        """After the last row."""
+        """Call after the last row. Raises if a mark could be either decimal or for thousands."""
         for mark, (line, cell) in self._doubtful.items():
             if mark not in (self._decimal or {"."}):
                 raise VineSegError(
@@ -109,5 +109,5 @@ class Numbers:
 
 
 def as_text(cell: str) -> str:
-    """A user's text as a cell that no spreadsheet takes for a formula."""
+    """Escape a user's text so that no spreadsheet takes the cell for a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

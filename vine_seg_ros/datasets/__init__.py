@@ -1,1 +1,5 @@
-"""Labelled images: their values, their file formats, and the project that stores them."""
+"""Labelled images: in memory (`labels`), in files (`formats`) and in a user's `project`.
+
+`formats.reading.read_labels` reads any format into a `LabelSet`. `collect`, `import_labels` and
+`export_labels` implement the commands of those names. `formats` says how to add a label format.
+"""

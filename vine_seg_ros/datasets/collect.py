@@ -1,4 +1,4 @@
-"""`vine-seg collect`: from recordings to a project's frames."""
+"""`vine-seg collect`: adds frames from recordings to a project."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -24,7 +24,7 @@ from vine_seg_ros.recordings.selection import pick
 
 @dataclass(frozen=True)
 class Collected:
-    """How many frames were picked, and how many of those the project lacked."""
+    """How many frames were picked, and how many of those were new to the project."""
 
     picked: int
     added: int
@@ -44,11 +44,11 @@ def collect(
         if only == set():
             continue
         origin = str(recording.path.resolve())
-        receipts = (partial(project.receive, each, origin) for each in frames_of(recording, only))
-        with closing(in_threads(receipts)) as arrivals:
-            for batch in batched_by_time(arrivals):
+        staging = (partial(project.receive, each, origin) for each in frames_of(recording, only))
+        with closing(in_threads(staging)) as staged_frames:
+            for batch in batched_by_time(staged_frames):
                 with project.database.writing():
-                    added += sum(project.admit(arrival)[1] for arrival in batch)
+                    added += sum(project.admit(staged)[1] for staged in batch)
                 done += len(batch)
                 progress(done, total, "adding frames")
     return Collected(picked or done, added)
@@ -58,18 +58,18 @@ def _choose(
     project: Project, recordings: Sequence[Recording], count: int, progress: Progress
 ) -> tuple[int, list[set[int] | None]]:
     """How many frames are picked, and each recording's picks that are new to the project."""
-    places, thumbnails, details, total = [], bytearray(), [], total_frames(recordings)
+    places, packed, sharpnesses, total = [], bytearray(), [], total_frames(recordings)
     with closing(prefetch(_numbered(recordings))) as frames:
         for number, frame in frames:
             places.append((number, frame.index))
-            thumbnails += thumbnail_of(frame.image).tobytes()
-            details.append(sharpness(frame.image))
+            packed += thumbnail_of(frame.image).tobytes()
+            sharpnesses.append(sharpness(frame.image))
             progress(len(places), total, "choosing frames")
-    looks = np.frombuffer(thumbnails, np.uint8).reshape(len(places), -1)
-    picks, known = pick(looks, np.array(details), count), normalised(project.looks())
+    thumbnails = np.frombuffer(packed, np.uint8).reshape(len(places), -1)
+    picks, known = pick(thumbnails, np.array(sharpnesses), count), normalised(project.thumbnails())
     wanted: list[set[int]] = [set() for _ in recordings]
-    for each, direction in zip(picks, normalised(looks[picks]), strict=True):
-        if (distances(known, direction) > NEAR_DUPLICATE).all():
+    for each, vector in zip(picks, normalised(thumbnails[picks]), strict=True):
+        if (distances(known, vector) > NEAR_DUPLICATE).all():
             wanted[places[each][0]].add(places[each][1])
     return len(picks), [*wanted]
 

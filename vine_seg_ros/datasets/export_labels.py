@@ -30,7 +30,7 @@ FRAMES_A_SECOND = 2.0  # in a bag, for frames without a stamp
 
 @dataclass(frozen=True)
 class Exported:
-    """What was written, and how much of each thing the format could not hold."""
+    """What was written. `lost` counts what the format could not hold, by description."""
 
     frames: int
     objects: int
@@ -42,7 +42,7 @@ def export_labels(
 ) -> Exported:
     """Write the folder `out`, whole or not at all. The same project gives the same bytes."""
     kind = settings.format
-    labels, lost = _fitted(labels_of(project, settings.include_proposed), kind)
+    labels, lost = _exportable(labels_of(project, settings.include_proposed), kind)
     objects = [each for image in labels.images for each in image.objects]
     writers: dict[str, Writer] = {
         "coco": write_data_set,
@@ -56,7 +56,7 @@ def export_labels(
         "bag": partial(_write_bag, project),
     }
 
-    def reported() -> Iterator[LabelledImage]:
+    def with_progress() -> Iterator[LabelledImage]:
         for done, image in enumerate(labels.images):
             progress(done, len(labels.images), "")
             yield image
@@ -64,14 +64,14 @@ def export_labels(
     with replacing_folder(out) as staged:
         if kind != "bag":  # rosbags makes its folder itself
             staged.mkdir()
-        lost += writers[kind](staged, reported(), labels.categories)
+        lost += writers[kind](staged, with_progress(), labels.categories)
         if kind not in ("coco", "crops", "bag"):
             (staged / CLASS_IDS).write_text(yaml.safe_dump(labels.categories, sort_keys=False))
     return Exported(len(labels.images), len(objects), +lost)
 
 
-def _fitted(labels: LabelSet, kind: str) -> tuple[LabelSet, Counter[str]]:
-    """Leave out what a format would turn into wrong training data."""
+def _exportable(labels: LabelSet, kind: str) -> tuple[LabelSet, Counter[str]]:
+    """Drop the frames and objects that this format would turn into wrong training data."""
     lost: Counter[str] = Counter()
     images = []
     for image in labels.images:

@@ -14,9 +14,10 @@ LABEL_FOLDERS = ("annotations", "annotation", "ann", "labels", "xml", "xmls")
 
 
 def image_file_finder(folder: Path) -> Callable[[Path, str], Path | None]:
-    """For formats with a file for each image: look by that file's name, then by the one inside it.
+    """Make a function that finds a label file's image, given that file and the name inside it.
 
-    Files get renamed together, and the name inside goes stale. Of several, the nearest counts.
+    The label file's own name is tried first, because people rename both files and the name inside
+    goes stale. Of several images with that name, the one nearest in the folder tree wins.
     """
     root = folder.absolute().parent if folder.absolute().name.lower() in LABEL_FOLDERS else folder
     by_stem = defaultdict(list)
@@ -28,17 +29,17 @@ def image_file_finder(folder: Path) -> Callable[[Path, str], Path | None]:
         label, inside = label.absolute(), PureWindowsPath(named)
         near = by_stem.get(label.stem.casefold()) or by_stem.get(inside.stem.casefold(), [])
 
-        def likeness(path: Path) -> tuple[int, int, bool]:
+        def closeness(path: Path) -> tuple[int, int, bool]:
             shared = len(set(path.parent.parts) & set(label.parent.parts))
             return shared, -len(path.parts), path.suffix.lower() == inside.suffix.lower()
 
-        return max(near, key=likeness, default=None)
+        return max(near, key=closeness, default=None)
 
     return find
 
 
 def load_frame(labelled: LabelledImage) -> Frame:
-    """The image that the labels were made on."""
+    """Read a labelled image's pixels. Raises if their size is not that of the labels."""
     if labelled.path is not None:
         frame = read_frame(labelled.path, labelled.name)
     else:
@@ -62,7 +63,7 @@ def copy_image(labelled: LabelledImage, folder: Path) -> Path:
 
 
 def file_for(labelled: LabelledImage, folder: Path, suffix: str) -> Path:
-    """The place for an image's labels, in a folder that then exists."""
+    """The path of an image's label file below `folder`. Its parent folder is created."""
     path = (folder / labelled.name).with_suffix(suffix)
     path.parent.mkdir(parents=True, exist_ok=True)
     return path

@@ -1,4 +1,4 @@
-"""`vine-seg import`: labels in any format, or another project, join a project."""
+"""`vine-seg import`: merges labels in any format, or another project, into a project."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,19 +19,18 @@ from vine_seg_ros.datasets.labels import LabelledImage, LabelSet
 from vine_seg_ros.datasets.merging import merged
 from vine_seg_ros.datasets.project.history import FrameLabels
 from vine_seg_ros.datasets.project.lookup import frames_by_name
-from vine_seg_ros.datasets.project.project import Arrival, Project, is_project
+from vine_seg_ros.datasets.project.project import Project, StagedFrame, is_project
 from vine_seg_ros.frames.frame import read_frame
 from vine_seg_ros.geometry.boxes import clip_boxes
 
-Incoming = tuple[
-    Callable[[], Arrival] | int, FrameLabels
-]  # what stores a new frame, or a known one's id
+# A frame with its labels. The frame is a function that stages its image, or a known frame's id.
+Incoming = tuple[Callable[[], StagedFrame] | int, FrameLabels]
 NO_IMAGE = "images are neither beside their labels nor in the project, and were skipped"
 
 
 @dataclass
 class Imported:
-    """What an import did. `remarks` counts what it skipped or left, by reason."""
+    """What an import did. `remarks` counts what it skipped or left unchanged, by reason."""
 
     added: int = 0
     matched: int = 0
@@ -66,7 +65,7 @@ def import_labels(
 
 
 def _frames_in(folder: Path) -> LabelSet | None:
-    """For YOLO text files that come without their images."""
+    """The project's frames, for matching YOLO text files that come without their images."""
     if not is_project(folder):
         return None
     with Project.open(folder) as project:
@@ -84,11 +83,13 @@ def _store(
     progress: Progress,
 ) -> None:
     ids: dict[int, int] = {}
-    for batch in batched_by_time(in_threads(partial(_arrived, *each) for each in incoming)):
+    for batch in batched_by_time(in_threads(partial(_staged, *each) for each in incoming)):
         with project.database.writing():
             ids = ids or {number: project.class_id(name, number) for number, name in names.items()}
             for frame, labels in batch:
-                number, new = project.admit(frame) if isinstance(frame, Arrival) else (frame, False)
+                number, new = (
+                    project.admit(frame) if isinstance(frame, StagedFrame) else (frame, False)
+                )
                 objects = tuple(
                     replace(o, category=ids.get(o.category, o.category)) for o in labels.objects
                 )
@@ -103,9 +104,9 @@ def _store(
     result.remarks = +result.remarks
 
 
-def _arrived(
-    frame: Callable[[], Arrival] | int, labels: FrameLabels
-) -> tuple[Arrival | int, FrameLabels]:
+def _staged(
+    frame: Callable[[], StagedFrame] | int, labels: FrameLabels
+) -> tuple[StagedFrame | int, FrameLabels]:
     return frame if isinstance(frame, int) else frame(), labels
 
 
@@ -143,8 +144,8 @@ def _from_files(
         except VineSegError as error:
             _skip(remarks, error)
             continue
-        arrival = partial(project.receive, frame, str(source.resolve()), image.group)
-        yield arrival, _labels(image, source, remarks)
+        stage = partial(project.receive, frame, str(source.resolve()), image.group)
+        yield stage, _labels(image, source, remarks)
 
 
 def _skip(remarks: Counter[str], error: VineSegError) -> None:

@@ -1,4 +1,4 @@
-"""Labels, whatever format they came in."""
+"""Labels in memory, whatever format they came in."""
 
 import math
 from collections import Counter, defaultdict
@@ -18,7 +18,8 @@ from vine_seg_ros.datasets.rle import Rle
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.geometry.patches import Patch
 
-MOST_OBJECTS, MOST_CLASSES = 5000, 2000  # in a frame, and in all
+MOST_OBJECTS = 5000  # in a frame
+MOST_CLASSES = 2000
 HELD_OUT = {"val": "val", "valid": "val", "test": "test"}  # groups that are never trained on
 
 # proposed: a machine found it. clicked: a person pointed at it, and a machine may draw it anew.
@@ -28,18 +29,21 @@ ObjectState = Literal["proposed", "clicked", "reviewed", "rejected"]
 
 @dataclass(frozen=True)
 class LabelledObject:
-    """One object: a box as x1, y1, x2, y2 in pixels, and perhaps a mask."""
+    """One object: a box as x1, y1, x2, y2 in pixels, and perhaps a mask.
+
+    Projects store the fields by name, so renaming one changes their format.
+    """
 
     box: tuple[float, float, float, float]
     category: int
     score: float = 1.0
     mask: Rle | None = None
-    crowd: bool = False
+    crowd: bool = False  # COCO's iscrowd: a region that is neither an object nor background
     state: ObjectState = "reviewed"
-    maker: str = ""
-    prompt: Prompt = ()  # what the model was given
+    maker: str = ""  # the model, tool or import that made it
+    prompt: Prompt = ()  # the clicks or box from which a model drew the mask
     clicks: int = 0  # how many of those points are a person's
-    flag: str = ""  # why a filter wants the mask looked at
+    flag: str = ""  # why the pseudo-label filter asks for a review, if it does
 
     def __post_init__(self) -> None:
         x1, y1, x2, y2 = self.box
@@ -48,13 +52,13 @@ class LabelledObject:
 
 
 def masked(patch: Patch, shape: Shape) -> dict[str, Any]:
-    """The `box` and `mask` of an object with these pixels."""
+    """The `box` and `mask` arguments of a `LabelledObject` with these pixels."""
     mask = rle.encode_patch(*patch, shape)
     return {"box": rle.box_of(mask), "mask": mask}
 
 
 def objects_of(found: Instances, ids: dict[str, int]) -> tuple[LabelledObject, ...]:
-    """A pipeline's result as labels."""
+    """A pipeline's result as labels. `ids` gives each class name's category."""
     rows = found.boxes.tolist(), found.classes, found.scores.tolist(), found.patches
     return tuple(
         LabelledObject(
@@ -91,7 +95,7 @@ class LabelledImage:
 
     @property
     def exact_boxes(self) -> Boxes:
-        """The same in double precision, for writing them again."""
+        """The boxes in double precision, so that writing them again changes no digit."""
         return np.array([each.box for each in self.objects], float).reshape(-1, 4)
 
     @property
@@ -118,7 +122,7 @@ class LabelledImage:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """The scores that say which of a detector's boxes count."""
+    """The confidence thresholds that `segment` records with its results."""
 
     confidence: float  # the lowest that this run kept
     default_confidence: float  # the model's own, as on the robot
@@ -131,11 +135,11 @@ class LabelSet:
     images: tuple[LabelledImage, ...]
     categories: dict[int, str]
     skipped: Counter[str] = field(default_factory=Counter)
-    unlabelled: bool = False  # whether it only lists images
+    unlabelled: bool = False  # whether it only lists images, whose objects are unknown
     thresholds: Thresholds | None = None  # if `segment` wrote it
 
     def fingerprint(self) -> str:
-        """A hash of what a network would learn from it; not of who made the labels, or how."""
+        """A hash of the image names, boxes, classes and masks, but not of who made them or how."""
         images = [
             (
                 image.name,
@@ -151,10 +155,10 @@ class LabelSet:
 
 
 class Categories(dict[int, str]):
-    """Numbers the classes of a format that has only their names."""
+    """Class names by id, for reading a format that has only the names."""
 
     def number(self, name: str) -> int:
-        """Names that differ only in case, or in the spaces around them, are one class."""
+        """A class's id, added if it is new. Letter case and outer spaces do not matter."""
         if not (name := name.strip()):
             raise ValueError("a class has no name")
         for number, known in self.items():
@@ -167,7 +171,7 @@ class Categories(dict[int, str]):
 
 
 def image_finder(images: Sequence[LabelledImage]) -> Callable[[str], LabelledImage | None]:
-    """Look images up by a name that may have more or fewer folders in front than theirs."""
+    """Make a function that finds an image by name. Leading folders may be missing or added."""
     by_stem = defaultdict(list)
     for image in images:
         by_stem[PurePosixPath(image.name).stem].append(image)
@@ -189,7 +193,7 @@ def image_finder(images: Sequence[LabelledImage]) -> Callable[[str], LabelledIma
 
 
 def same_ending(first: PurePosixPath, second: PurePosixPath) -> bool:
-    """Whether the folders of two names agree, as far as both have any."""
+    """Whether two paths' folders agree, compared from the end, as far as both have any."""
     return all(
         a == b for a, b in zip(first.parent.parts[::-1], second.parent.parts[::-1], strict=False)
     )

@@ -10,13 +10,16 @@ from vine_seg_ros.datasets.labels import LabelledObject
 from vine_seg_ros.datasets.project.history import FrameLabels
 from vine_seg_ros.geometry.boxes import box_iou
 
-SAME_OBJECT = 0.5  # IoU
+SAME_OBJECT = 0.5  # the IoU above which two labels are of one object
 DIFFERING = "objects differ from the project's, which stay; --replace takes the imported ones"
 ALREADY_LABELLED = "frames with proposals were labelled here already, and stay as they are"
 
 
 def merged(ours: FrameLabels, theirs: FrameLabels, remarks: Counter[str]) -> FrameLabels:
-    """Add what is new, and change no reviewed object, except to give a box its mask."""
+    """Merge imported labels, `theirs`, into a frame's, `ours`. `remarks` counts what is not taken.
+
+    New objects are added. A reviewed object never changes, except that a box can gain a mask.
+    """
     if theirs.state != "reviewed":
         untouched = ours.state != "reviewed" and all(o.state == "proposed" for o in ours.objects)
         if untouched and (theirs.objects or ours.state == "waiting"):
@@ -24,27 +27,27 @@ def merged(ours: FrameLabels, theirs: FrameLabels, remarks: Counter[str]) -> Fra
         remarks[ALREADY_LABELLED] += bool(theirs.objects) and theirs != ours
         return ours
 
-    # Reviewed labels outrank this frame's proposals, and clicks on objects that they hold.
+    # Imported reviewed labels replace the frame's proposals, and its clicks on the same objects.
     objects = [
         each
         for each in ours.objects
         if each.state in ("reviewed", "rejected")
-        or (each.state == "clicked" and _twin(each, list(theirs.kept)) is None)
+        or (each.state == "clicked" and _same_object(each, list(theirs.kept)) is None)
     ]
     known = list(objects)
     for each in theirs.objects:
-        if (twin := _twin(each, known)) is None:
+        if (match := _same_object(each, known)) is None:
             objects.append(each)
-        elif known[twin].mask is None and each.mask and known[twin].state == each.state:
-            objects[twin] = each
+        elif known[match].mask is None and each.mask and known[match].state == each.state:
+            objects[match] = each
         else:
-            remarks[DIFFERING] += not _equal(known[twin], each)
+            remarks[DIFFERING] += not _equal(known[match], each)
     base = ours if ours.state == "reviewed" else theirs
     return replace(base, objects=tuple(objects), partial=base.partial and theirs.partial)
 
 
-def _twin(labelled: LabelledObject, others: list[LabelledObject]) -> int | None:
-    """The index of the same object among others. A crowd holds objects, so it is none's twin."""
+def _same_object(labelled: LabelledObject, others: list[LabelledObject]) -> int | None:
+    """The index of the same object among `others`, or None. A crowd matches only a crowd."""
     boxes = np.reshape([each.box for each in others], (-1, 4))
     overlaps = box_iou(np.array([labelled.box]), boxes)[0]
     for index in overlaps.nonzero()[0]:
@@ -54,7 +57,8 @@ def _twin(labelled: LabelledObject, others: list[LabelledObject]) -> int | None:
         if other.crowd != labelled.crowd:
             overlaps[index] = 0
         elif other.category != labelled.category:
-            overlaps[index] -= 0.3  # a stake beside a trunk is no twin; a renamed trunk is
+            # A closer fit is needed: a reclassified trunk should match, but no stake beside it.
+            overlaps[index] -= 0.3
     return int(overlaps.argmax()) if overlaps.max(initial=0) > SAME_OBJECT else None
 
 

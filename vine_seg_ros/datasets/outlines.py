@@ -8,7 +8,7 @@ from vine_seg_ros.geometry.patches import Patch
 
 
 def outlines(patch: Patch) -> tuple[list[Array], list[Array]]:
-    """The corners (n, 2) of each part, and of each hole."""
+    """A mask's polygons, each as corners (n, 2): those of its parts, and those of its holes."""
     mask, left, top = patch
     if not mask.size:
         return [], []
@@ -25,7 +25,7 @@ def outlines(patch: Patch) -> tuple[list[Array], list[Array]]:
 
 
 def joined(rings: list[Array]) -> Array:
-    """One polygon through all rings. Each link is walked there and back, so it has no area."""
+    """Join polygons into one, by links that are walked there and back and so have no area."""
     whole, *others = sorted(rings, key=len, reverse=True)
     for ring in others:
         near = np.abs(whole - ring.mean(0)).sum(1).argmin()

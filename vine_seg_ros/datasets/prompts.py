@@ -1,4 +1,4 @@
-"""What points a model at an object: clicks, or the corners of a box."""
+"""Prompts: the clicks, or the corners of a box, that tell a model which object to segment."""
 
 from collections.abc import Sequence
 
@@ -26,8 +26,11 @@ def prompt_point(prompt: Prompt | Array) -> Array:
 
 
 def click_point(mask: Mask, x: int = 0, y: int = 0) -> Array:
-    """Where DropClick's paper clicks: the centre of mass or, if that is off the object, what
-    erosion leaves last. `x` and `y` are the mask's corner in the frame."""
+    """The x, y of a simulated click on a mask whose corner is at `x`, `y` in the frame.
+
+    As in DropClick's paper, it is the centre of mass or, if that is off the object, the point that
+    erosion removes last.
+    """
     left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
     patch = mask[top : top + height, left : left + width]
     rows, columns = patch.nonzero()
@@ -41,9 +44,12 @@ def click_point(mask: Mask, x: int = 0, y: int = 0) -> Array:
 
 
 def jittered(rng: "np.random.Generator", point: Array, box: Array) -> Array:
-    """The paper's click noise: Gaussian, cut at 3 deviations: a fifth of the box's longer side."""
+    """Add the paper's Gaussian noise to a click.
+
+    It is cut off at three standard deviations, which are a fifth of the box's longer side.
+    """
     radius = (box[2:] - box[:2]).max() / 5
     while np.hypot(*(offset := rng.normal(0, radius / 3, 2))) > radius:
         pass
-    moved: Array = point + offset
-    return moved
+    noisy: Array = point + offset
+    return noisy

@@ -60,7 +60,7 @@ def decode(rle: Rle) -> Mask:
 
 
 def decode_patch(rle: Rle) -> Patch:
-    """The mask over its own box, with the box's left and top; it costs only those columns."""
+    """The mask cropped to its box, with the box's left and top. Only those columns are decoded."""
     runs, height = _runs(rle["counts"]), rle["size"][0]
     runs = runs[: len(runs) // 2 * 2]
     if not any(runs[1::2]):
@@ -79,7 +79,7 @@ def box_of(rle: Rle) -> tuple[float, float, float, float]:
 
 
 def area(rle: Rle) -> int:
-    """In pixels."""
+    """The number of the mask's pixels."""
     return int(coco_mask.area(rle))
 
 
@@ -89,12 +89,12 @@ def iou(first: Rle, second: Rle) -> float:
 
 
 def union(rles: list[Rle]) -> Rle:
-    """The pixels of any of them."""
+    """The pixels that are in any of the masks."""
     return {"size": rles[0]["size"], "counts": coco_mask.merge(rles)["counts"].decode()}
 
 
 def _runs(text: str) -> list[int]:
-    """Undo the compression: signed 5-bit groups, from the fourth run on relative to two back."""
+    """Decode COCO's string of signed 5-bit groups. From the fourth, a run adds the one two back."""
     runs: list[int] = []
     value = shift = 0
     for character in text:

@@ -7,7 +7,7 @@ from vine_seg_ros.core.settings import Settings, setting
 
 @dataclass(frozen=True)
 class CollectSettings(Settings):
-    """Which frames join a project."""
+    """Which frames `collect` adds."""
 
     count: int = setting(
         0, "How many sharp and varied frames to pick; 0 takes every frame.", limits=(0, 10_000)
@@ -16,7 +16,7 @@ class CollectSettings(Settings):
 
 @dataclass(frozen=True)
 class ExportSettings(Settings):
-    """What leaves a project, and how."""
+    """Which labels `export` writes, and in what format."""
 
     format: str = setting(
         "coco",

@@ -1,4 +1,4 @@
-"""Pictures for people."""
+"""Draws results on images: overlays and contact sheets."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.geometry.letterbox import Letterbox
 
-# BGR. No green or brown, which a vineyard is made of.
+# BGR. No green or brown, which would not stand out in a vineyard.
 PALETTE = (
     (255, 0, 255),
     (255, 220, 0),
@@ -25,7 +25,10 @@ OPACITY = 0.5
 def draw_instances(
     image: Image, found: Instances, width: int | None = None, target: int | None = None
 ) -> Image:
-    """A copy at most `width` wide, with masks, boxes, ids and scores; the target is white."""
+    """A copy of the image, at most `width` wide, with masks, boxes, ids and scores drawn on it.
+
+    The instance at the index `target` is white.
+    """
     scale = min((width or image.shape[1]) / image.shape[1], 1.0)
     size = (round(image.shape[1] * scale), max(round(image.shape[0] * scale), 1))
     canvas = cv2.resize(image, size)

@@ -1,4 +1,4 @@
-"""An image with its origin."""
+"""A camera frame: its pixels, and where and when they were taken."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,14 +11,14 @@ from vine_seg_ros.frames.camera_state import CameraState
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """`name` is a file name relative to the recording; `stamp_ns` is known in bags alone."""
+    """One image. `name` is a file name relative to its recording; files have no `stamp_ns`."""
 
     image: Image
     name: str
     stamp_ns: int | None = None
     frame_id: str = "camera"
     index: int = 0  # in its recording
-    jpeg: bytes | None = None  # the source's own bytes, if they are a JPEG of just these pixels
+    jpeg: bytes | None = None  # the source's bytes, if it was a JPEG, to store without re-encoding
     camera_state: CameraState | None = None  # if it was asked for, and is known
 
 

@@ -1,4 +1,4 @@
-"""What was found in one frame."""
+"""The objects that were detected or segmented in one frame."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,12 +17,12 @@ class Instances:
     A mask is kept as a patch over its box, so nothing here costs a full frame per instance.
     """
 
-    shape: Shape
+    shape: Shape  # of the frame
     boxes: Boxes
     scores: Array
     classes: tuple[str, ...]
     patches: tuple[Mask | None, ...]  # each covers its row of `bounds`; None if not segmented
-    ids: tuple[int, ...] = ()  # if they are tracked
+    ids: tuple[int, ...] = ()  # track ids; empty without tracking
 
     @classmethod
     def of_boxes(

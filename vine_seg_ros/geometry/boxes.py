@@ -34,7 +34,7 @@ def box_iou(first: Boxes, second: Boxes) -> Array:
 
 
 def clip_boxes(boxes: Boxes, shape: Shape) -> Boxes:
-    """Cut the boxes to an image."""
+    """Clip the boxes to an image of this height and width."""
     clipped: Boxes = np.minimum(np.maximum(boxes, 0), np.array(shape[::-1] * 2, boxes.dtype))
     return clipped
 

@@ -1,4 +1,4 @@
-"""The square crop that the segmenter sees, and the way back into the frame."""
+"""Cuts out the square crop that the segmenter sees, and maps its output back to the frame."""
 
 from collections.abc import Sequence
 
@@ -45,7 +45,7 @@ def square_crop(
 
 
 def crop_width(box: Box, widths: Sequence[int]) -> int:
-    """The first of the ascending `widths` whose columns of the square crop hold the whole box."""
+    """The narrowest of the ascending `widths` for which the cropped columns hold the whole box."""
     x1, y1, x2, y2 = map(float, box)
     needed = CROP_SIZE * (x2 - x1) / max(x2 - x1, y2 - y1, 1.0)
     return next((each for each in widths if each >= needed), CROP_SIZE)

@@ -1,4 +1,4 @@
-"""Fitting a frame into a detector's input, and its boxes back into the frame."""
+"""Letterboxing: fits a frame into a detector's input, and maps boxes back to the frame."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from vine_seg_ros.geometry.crops import GREY
 
 @dataclass(frozen=True)
 class Letterbox:
-    """A frame scaled to `content` and centred on a grey `canvas`."""
+    """A frame scaled to `content` and centred on a grey `canvas`. All three are height, width."""
 
     frame: Shape
     content: Shape
@@ -20,12 +20,12 @@ class Letterbox:
 
     @classmethod
     def into(cls, frame: Shape, canvas: Shape) -> "Letterbox":
-        """Fill a canvas of fixed size."""
+        """Scale the frame up or down to fit a canvas of fixed size."""
         return cls(frame, _scaled(frame, min(canvas[0] / frame[0], canvas[1] / frame[1])), canvas)
 
     @classmethod
     def around(cls, frame: Shape, longest: int, stride: int = 32) -> "Letterbox":
-        """The smallest canvas for the frame's shape. A small frame is not enlarged."""
+        """Shrink the frame until no side exceeds `longest`, and pad it to multiples of `stride`."""
         height, width = _scaled(frame, min(longest / max(frame), 1.0))
         return cls(frame, (height, width), (height + -height % stride, width + -width % stride))
 
@@ -46,10 +46,10 @@ class Letterbox:
         return canvas
 
     def to_frame(self, boxes: Boxes) -> Boxes:
-        """Boxes on the canvas as boxes inside the frame."""
+        """Map boxes from the canvas to the frame, and clip them to it."""
         scale = (self.frame[1] / self.content[1], self.frame[0] / self.content[0])
-        moved = (boxes - np.array(self.offset * 2, np.float32)) * np.array(scale * 2, np.float32)
-        return clip_boxes(moved, self.frame)
+        in_frame = (boxes - np.array(self.offset * 2, np.float32)) * np.array(scale * 2, np.float32)
+        return clip_boxes(in_frame, self.frame)
 
 
 def _scaled(shape: Shape, scale: float) -> Shape:

@@ -1,4 +1,4 @@
-"""Gives each pixel one owner."""
+"""Makes the masks of one frame disjoint."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,7 +6,11 @@ from vine_seg_ros.core.arrays import Array, Mask
 
 
 def resolve_overlaps(logits: Sequence[Array], bounds: Array) -> list[Mask]:
-    """Threshold each patch. A contested pixel goes to the surer one; in a tie, to the earlier."""
+    """Threshold logits at 0, and give a pixel that several masks claim to the highest logit.
+
+    Each array of logits covers its row of `bounds`: x1, y1, x2, y2. In a tie, the earlier mask
+    wins.
+    """
     masks = [each > 0 for each in logits]
     boxes = bounds.tolist()
     for first, second in _overlapping(boxes):

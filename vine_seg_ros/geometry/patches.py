@@ -1,4 +1,4 @@
-"""Masks that are kept as a part of their frame."""
+"""Patches: masks that cover only a window of their frame, and so cost only that window."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Mask, Shape
 
-Patch = tuple[Mask, int, int]  # with its left and top
+Patch = tuple[Mask, int, int]  # the mask, and its left and top in the frame
 
 
 def clipped(patch: Patch, shape: Shape) -> Patch:
@@ -30,12 +30,12 @@ def stroke(points: Array, radius: float, shape: Shape) -> Patch:
 
 
 def disc(centre: Array, radius: float, shape: Shape) -> Patch:
-    """A single dab of that brush."""
+    """The pixels of a round brush at one point."""
     return stroke(np.reshape(centre, (1, 2)), radius, shape)
 
 
 def aligned(patches: Sequence[Patch]) -> tuple[list[Mask], int, int]:
-    """The masks over one common window, with its left and top."""
+    """The masks padded to one common window, with that window's left and top."""
     spans = [(x, y, x + m.shape[1], y + m.shape[0]) for m, x, y in patches if m.size] or [(0,) * 4]
     (left, top), (right, bottom) = np.min(spans, 0)[:2].tolist(), np.max(spans, 0)[2:].tolist()
     masks = [np.zeros((bottom - top, right - left), bool) for _ in patches]
@@ -46,25 +46,25 @@ def aligned(patches: Sequence[Patch]) -> tuple[list[Mask], int, int]:
 
 
 def union(first: Patch, second: Patch) -> Patch:
-    """The pixels of either."""
+    """The pixels that are in either patch."""
     (one, other), left, top = aligned([first, second])
     return one | other, left, top
 
 
 def without(first: Patch, second: Patch) -> Patch:
-    """The pixels of the first alone."""
+    """The pixels that are in the first patch and not in the second."""
     (one, other), left, top = aligned([first, second])
     return one & ~other, left, top
 
 
 def iou(first: Patch, second: Patch) -> float:
-    """Intersection over union."""
+    """Intersection over union; 0 if both patches are empty."""
     (one, other), _, _ = aligned([first, second])
     return int(np.count_nonzero(one & other)) / max(int(np.count_nonzero(one | other)), 1)
 
 
 def part_at(patch: Patch, point: Array) -> Patch:
-    """The connected part under a point; empty if the point is off the mask."""
+    """The connected component under a point; empty if the point is off the mask."""
     mask, left, top = patch
     if not holds(patch, point):
         return np.zeros((0, 0), bool), 0, 0

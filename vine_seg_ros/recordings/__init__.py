@@ -1,1 +1,5 @@
-"""Bags, videos and folders of images, streamed as frames. Nothing here needs ROS."""
+"""Bags, videos and folders of images, streamed as frames. Nothing here needs ROS.
+
+Open one with `inputs.open_recording`, and read it with `recording.frames_of`. A new kind of input
+implements `recording.Recording`, and is recognised in `inputs`.
+"""

@@ -1,4 +1,4 @@
-"""Tells the kinds of INPUT apart."""
+"""Recognises what kind of recording a path is, and opens it."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""What every kind of recording offers, and the rule for damaged frames."""
+"""The interface of every recording, and the handling of damaged frames."""
 
 import logging
 from collections.abc import Container, Iterator, Sequence
@@ -25,7 +25,7 @@ class Recording(Protocol):
 
 
 def frames_of(recording: Recording, only: Container[int] | None = None) -> Iterator[Frame]:
-    """The good frames. Bad ones are skipped with their reason; no frame at all is an error."""
+    """The frames that decode. Others are skipped with a warning; it raises if none decodes."""
     good, bad, reason = 0, 0, "it is empty"
     for frame in recording.read(only):
         if isinstance(frame, Frame):
@@ -46,11 +46,11 @@ def frames_of(recording: Recording, only: Container[int] | None = None) -> Itera
 
 
 def total_frames(recordings: Sequence[Recording]) -> int | None:
-    """As the recordings declare them, if all do."""
+    """The sum of the declared frame counts; None if any recording declares none."""
     counts = [each.count or 0 for each in recordings]
     return sum(counts) if all(counts) else None
 
 
 def numbered(path: Path, index: int) -> str:
-    """A file name for a frame that has none."""
+    """A file name for a frame of a bag or a video."""
     return f"{path.absolute().stem}_{index:06}.jpg"

@@ -1,4 +1,4 @@
-"""Settings for reading, apart from the code that is slow to import."""
+"""The settings of `segment --map` and `play`, apart from the code that is slow to import."""
 
 from dataclasses import dataclass
 

@@ -11,7 +11,7 @@ from vine_seg_ros.frames.frame import Frame, read_frame
 class Stills:
     """A `Recording` of image files in natural order, subfolders included."""
 
-    rate = 2.0  # slow enough to look at
+    rate = 2.0  # frames a second; slow enough to watch
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -74,7 +74,7 @@ class Video:
 
 @contextmanager
 def write_video(path: Path, rate: float) -> Iterator[Callable[[Image], None]]:
-    """Give a function that appends a frame. Other sizes are fitted into the first frame's."""
+    """Yield a function that appends a frame. Other sizes are letterboxed to the first frame's."""
     with ExitStack() as stack:
         writer = cv2.VideoWriter()
         canvas = (0, 0)

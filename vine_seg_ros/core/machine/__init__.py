@@ -1,1 +1,1 @@
-"""What this computer is and has: its processor, its memory and, on a Jetson, its release."""
+"""Facts about this computer: its CPU, its memory allocator and, on a Jetson, its release."""

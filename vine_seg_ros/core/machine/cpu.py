@@ -4,14 +4,12 @@ import os
 from functools import cache
 from pathlib import Path
 
-MOST_USEFUL_THREADS = (
-    4  # these networks are too small to gain from more, and the robot needs the rest
-)
+MOST_USEFUL_THREADS = 4  # these networks gain nothing from more, and the robot needs the rest
 
 
 @cache
 def instruction_sets() -> frozenset[str]:
-    """As Linux lists them."""
+    """The CPU's feature flags, as /proc/cpuinfo lists them."""
     listing = Path("/proc/cpuinfo")
     lines = listing.read_text().splitlines() if listing.exists() else []
     return frozenset(
@@ -31,5 +29,5 @@ def usable_cores() -> int:
 
 
 def default_threads() -> int:
-    """Threads for inference."""
+    """The default number of threads for inference."""
     return min(usable_cores(), MOST_USEFUL_THREADS)

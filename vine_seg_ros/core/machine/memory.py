@@ -1,4 +1,4 @@
-"""Two requests to glibc's allocator. With another C library they do nothing."""
+"""Tunes glibc's memory allocator. With another C library, these functions do nothing."""
 
 import ctypes
 import platform
@@ -8,13 +8,13 @@ _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def keep_freed_memory() -> None:
-    """For training: otherwise each step gives its large tensors back, and faults them in again."""
+    """Stop returning freed memory to the system, which costs each training step page faults."""
     if _glibc:
         _glibc.mallopt(M_MMAP_MAX, 0)
         _glibc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def release_freed_memory() -> None:
-    """For a node: otherwise replaced models and ended threads leave their memory resident."""
+    """Return freed memory to the system, such as that of a model that a node has replaced."""
     if _glibc:
         _glibc.malloc_trim(0)

@@ -1,1 +1,6 @@
-"""One module for each label format; `reading` tells the formats apart."""
+"""Label file formats, one module each.
+
+To add a format, write a module with a reader that returns a `LabelSet`, and a writer that returns
+counts of what the format cannot hold. Then let `reading` recognise its files, add the writer to
+`datasets.export_labels`, and add its name to `datasets.settings.ExportSettings`.
+"""

@@ -60,7 +60,7 @@ def read_coco(path: Path, like: LabelSet | None = None) -> LabelSet:
 
 
 def _thresholds(document: Any) -> Thresholds | None:
-    """Those that `write_coco` put into `info`, where other programs write whatever they like."""
+    """The thresholds that `write_coco` put into `info`. Other programs put anything there."""
     info = document.get("info") if isinstance(document, dict) else None
     if not isinstance(info, dict) or "default_confidence" not in info:
         return None
@@ -105,7 +105,7 @@ def _object(entry: dict[str, Any], shape: Shape) -> LabelledObject:
 
 @dataclass(frozen=True)
 class EncodedImage:
-    """An image and its annotations as JSON objects, still without their ids and its name."""
+    """An image's entry and annotations as JSON text, still without ids and file name."""
 
     name: str
     entry: str
@@ -113,7 +113,7 @@ class EncodedImage:
 
 
 def encode_image(image: LabelledImage) -> EncodedImage:
-    """The slow half of writing, which needs no file and can be done ahead."""
+    """Serialise an image's labels. This is the slow part of writing, and can be done in advance."""
     entry: dict[str, Any] = {"height": image.shape[0], "width": image.shape[1]}
     entry |= {} if image.stamp_ns is None else {"stamp_ns": image.stamp_ns}
     entry |= {"partial": True} if image.partial else {}
@@ -163,7 +163,7 @@ def _append(stream: IO[str], number: int, member: str, entry: str) -> None:
 
 
 def check_maker(path: Path, maker: str) -> None:
-    """Raise now what `write_coco` would, before a long job."""
+    """Raise if the file exists and another `maker`, such as `vine-seg segment`, wrote it."""
     opening = f'{{"info": {{"description": {json.dumps(maker)}'.encode()
     if path.exists():
         with path.open("rb") as older:
@@ -177,7 +177,7 @@ def check_maker(path: Path, maker: str) -> None:
 def write_coco(
     path: Path, names: dict[int, str], maker: str, thresholds: Thresholds | None = None
 ) -> Iterator[CocoWriter]:
-    """The file appears only when the block succeeds, and replaces only one of the same maker."""
+    """Write a COCO file, atomically. It replaces only a file that the same `maker` wrote."""
     check_maker(path, maker)
     with (
         replacing(path) as scratch,

@@ -54,7 +54,7 @@ def _scenes(path: Path) -> dict[str, str]:
 
 
 def write_crops(out: Path, images: Iterable[LabelledImage], names: dict[int, str]) -> Counter[str]:
-    """Each object's square as the segmenter sees it. Returns what the format cannot hold."""
+    """Write each object's square crop and its mask. Returns what the format cannot hold."""
     lost: Counter[str] = Counter()
     rows = [("name", "scene", "class")]
     for image in images:

@@ -24,11 +24,11 @@ from vine_seg_ros.geometry.patches import clipped
 MOST_BYTES = 2**28
 AREAS = ("polygon", "rectangle", "oriented_rectangle", "circle", "mask")
 MARKS = ("point", "points", "line", "linestrip")
-Entry = dict[str, Any]
+ShapeEntry = dict[str, Any]  # an item of a file's `shapes`
 
 
 def is_labelme(file: Path) -> bool:
-    """By its start, as a COCO file can be huge."""
+    """Whether a JSON file is labelme's. Only its start is read, since a COCO file can be huge."""
     with file.open("rb") as stream:
         start = stream.read(4096).replace(b"\0", b"")
     return any(key in start for key in (b'"shapes"', b'"imageData"', b'"imagePath"'))
@@ -79,7 +79,7 @@ def _embedded(file: Path) -> bytes:
     return b64decode(json.loads(file.read_bytes())["imageData"])
 
 
-def _part(kind: str, entry: Entry, shape: Shape, category: int) -> LabelledObject:
+def _part(kind: str, entry: ShapeEntry, shape: Shape, category: int) -> LabelledObject:
     points = np.array(entry["points"], float).reshape(-1, 2)
     if kind == "rectangle":
         (x1, y1), (x2, y2) = points.min(0).tolist(), points.max(0).tolist()
@@ -90,9 +90,9 @@ def _part(kind: str, entry: Entry, shape: Shape, category: int) -> LabelledObjec
         mask = rle.encode_patch(*clipped((pixels, left, top), shape), shape)
     else:
         if kind == "circle":
-            turns = np.linspace(0, 2 * np.pi, 90)
+            angles = np.linspace(0, 2 * np.pi, 90)
             radius = np.hypot(*(points[1] - points[0]))
-            points = points[0] + radius * np.column_stack([np.cos(turns), np.sin(turns)])
+            points = points[0] + radius * np.column_stack([np.cos(angles), np.sin(angles)])
         mask = rle.from_coco([points.ravel().tolist()], shape)
     return LabelledObject(rle.box_of(mask), category, mask=mask)
 
@@ -128,8 +128,8 @@ def write_labelme(
     return Counter()
 
 
-def _entries(labelled: LabelledObject) -> list[Entry]:
-    def entry(kind: str, points: Array) -> Entry:
+def _entries(labelled: LabelledObject) -> list[ShapeEntry]:
+    def entry(kind: str, points: Array) -> ShapeEntry:
         return {"shape_type": kind, "points": points.reshape(-1, 2).tolist()}
 
     if labelled.mask is None:

@@ -49,7 +49,7 @@ def mask_pairs(folder: Path) -> list[tuple[Path, Path | None]]:
 
 
 def read_masks(folder: Path) -> LabelSet:
-    """Each value is an object. If no mask has more than one value, each connected part is."""
+    """Read each pixel value as an object or, if all masks are binary, each connected component."""
     categories, listed = Categories(), {}
     if (folder / CLASS_LIST).is_file():
         with blaming(folder / CLASS_LIST):
@@ -80,7 +80,7 @@ def read_masks(folder: Path) -> LabelSet:
 
 
 def _values(path: Path) -> Array:
-    """One number for each colour, and 0 for black or transparent."""
+    """Read a mask image as one number for each colour, with 0 for black or transparent."""
     pixels = read_image(path, cv2.IMREAD_UNCHANGED)
     if pixels.ndim == 3:
         alpha, pixels = pixels[..., 3:], pixels[..., :3]
@@ -99,6 +99,7 @@ def _values(path: Path) -> Array:
 
 
 def _numbers_objects(values: Array) -> bool:
+    """Whether the pixel values are object numbers, and not just foreground and background."""
     return (values.dtype == np.uint16 and values.max() < 2**16 - 1) or len(_present(values)) > 1
 
 

@@ -1,4 +1,4 @@
-"""Tells the label formats apart."""
+"""Recognises the format of a label file or folder, and calls its reader."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -35,7 +35,7 @@ def read_labels(path: Path, like: LabelSet | None = None, proposed: bool = False
 
 
 def holds_labels(path: Path) -> bool:
-    """Whether this is meant as labels, and not as a recording."""
+    """Whether a path is a label file or folder, and not a recording."""
     suffixes = frozenset({".json", ".xml"})
     if path.is_dir():
         files = find_files(path, suffixes) or label_texts(path)

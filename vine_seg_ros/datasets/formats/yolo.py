@@ -27,7 +27,7 @@ def read_yolo(folder: Path, like: LabelSet | None = None) -> LabelSet:
     predictions do, refer to the images of `like`.
     """
     folder = folder.absolute()
-    pictures = _twin(folder, "labels", "images")
+    pictures = _sibling_path(folder, "labels", "images")
     texts = {path.with_suffix("").as_posix().casefold(): path for path in label_texts(folder)}
     if not texts:
         raise VineSegError(f"{folder} holds no labels: no YOLO .txt")
@@ -39,7 +39,7 @@ def read_yolo(folder: Path, like: LabelSet | None = None) -> LabelSet:
             raise VineSegError(f"{next(iter(texts.values()))} has no image of the same name")
         skipped["text files without an image"] = len(texts)
     elif like is not None:
-        images = list(_without_pictures(folder, list(texts.values()), like))
+        images = list(_without_images(folder, list(texts.values()), like))
         skipped["text files without an image"] = max(len(texts) - len(images), 0)
     else:
         raise VineSegError(f"YOLO labels need their images, and {pictures} holds none")
@@ -53,7 +53,7 @@ def read_yolo(folder: Path, like: LabelSet | None = None) -> LabelSet:
 
 def label_texts(folder: Path) -> list[Path]:
     """The text files that may hold labels for the images in or beside this folder."""
-    found = find_files(_twin(folder.absolute(), "images", "labels"), frozenset({".txt"}))
+    found = find_files(_sibling_path(folder.absolute(), "images", "labels"), frozenset({".txt"}))
     return [
         path
         for path in found
@@ -61,7 +61,7 @@ def label_texts(folder: Path) -> list[Path]:
     ]
 
 
-def _twin(path: Path, old: str, new: str) -> Path:
+def _sibling_path(path: Path, old: str, new: str) -> Path:
     """The path with its last `old` folder swapped for `new`, if that folder exists."""
     for folder in (path, *path.parents):
         if folder.name == old and (folder.with_name(new)).is_dir():
@@ -73,7 +73,9 @@ def _labelled(
     path: Path, root: Path, texts: dict[str, Path], held: dict[Path, str]
 ) -> LabelledImage:
     shape = image_shape(path)
-    text = texts.pop(_twin(path, "images", "labels").with_suffix("").as_posix().casefold(), None)
+    text = texts.pop(
+        _sibling_path(path, "images", "labels").with_suffix("").as_posix().casefold(), None
+    )
     name = path.relative_to(root)
     declared = (held[each] for each in (path, *path.parents) if each in held)
     named = (part.lower() for part in name.parts if part.lower() in SPLITS)
@@ -81,7 +83,7 @@ def _labelled(
     return LabelledImage(name.as_posix(), shape, _objects(text, shape) if text else (), path, split)
 
 
-def _without_pictures(folder: Path, texts: list[Path], like: LabelSet) -> Iterator[LabelledImage]:
+def _without_images(folder: Path, texts: list[Path], like: LabelSet) -> Iterator[LabelledImage]:
     find = image_finder(like.images)
     matched = {image.name: (image.group, text) for text in texts if (image := find(text.name))}
     if not matched:
@@ -113,7 +115,7 @@ def _data_set(folder: Path) -> dict[str, Any]:
 
 def _class_names(folder: Path) -> dict[int, str]:
     """From the nearest classes.txt or data set YAML, up to the folder that holds `labels`."""
-    labels = _twin(folder, "images", "labels")
+    labels = _sibling_path(folder, "images", "labels")
     depth = 2 if "labels" in labels.parts[-2:] else 0
     for place in (folder, labels, *list(folder.parents)[:depth]):
         if (listing := place / "classes.txt").is_file():
@@ -124,7 +126,7 @@ def _class_names(folder: Path) -> dict[int, str]:
 
 
 def _held_out(root: Path) -> dict[Path, str]:
-    """The folders and images that the YAML keeps for measuring, which must not be trained on."""
+    """The split of each folder or image that the YAML lists under `val` or `test`."""
     content, held = _data_set(root), {}
     for split in ("val", "test"):
         if content.get(split) and content[split] != content.get("train"):

@@ -13,6 +13,7 @@ APPLICATION = int.from_bytes(b"vine", "big")
 SECONDS_TO_WAIT = 60  # for another process's transaction
 
 # An object's row never changes. A version lists its objects, and a frame points at a version.
+# `frames.saved` is the frame's `clicks_saved`.
 SCHEMA = (
     """CREATE TABLE classes (
         position INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE, name TEXT NOT NULL UNIQUE)""",
@@ -37,6 +38,7 @@ SCHEMA = (
         saved INTEGER NOT NULL DEFAULT 0)""",
     "CREATE INDEX frames_by_doubt ON frames (state, confidence, id, saved)",
     "CREATE INDEX frames_by_stamp ON frames (stamp_ns)",
+    # The frames' thumbnails.
     "CREATE TABLE looks (frame INTEGER PRIMARY KEY REFERENCES frames, look BLOB NOT NULL)",
     """CREATE TABLE objects (
         id INTEGER PRIMARY KEY, frame INTEGER NOT NULL REFERENCES frames, body TEXT NOT NULL)""",
@@ -51,15 +53,15 @@ SCHEMA = (
 
 
 class Database:
-    """Any number of threads and processes may use it.
+    """A connection to a project's SQLite file, safe for any number of threads and processes.
 
-    It keeps a rollback journal, not a write-ahead log: then one file holds every committed edit,
-    so the folder can be copied, and opens on a read-only or a network drive.
+    It keeps a rollback journal, not a write-ahead log: then one file holds every committed edit, so
+    the folder can be copied, and opens on a read-only or a network drive.
     """
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, threading.RLock()
-        with self._explained():
+        with self._with_plain_errors():
             self._connection = sqlite3.connect(
                 path, SECONDS_TO_WAIT, isolation_level=None, check_same_thread=False
             )
@@ -84,16 +86,16 @@ class Database:
             return tuple(sql.execute(query).fetchone())
 
     def reading(self) -> AbstractContextManager[sqlite3.Connection]:
-        """One consistent view. Keep it short, as it holds up other processes' edits."""
+        """A read transaction. Keep it short, since it blocks other processes' edits."""
         return self._transaction("BEGIN")
 
     def writing(self) -> AbstractContextManager[sqlite3.Connection]:
-        """All or nothing, and on the disk when the outermost block ends."""
+        """A write transaction. Blocks may nest; the outermost one commits to the disk."""
         return self._transaction("BEGIN IMMEDIATE")
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._explained():
+        with self._lock, self._with_plain_errors():
             if self._connection.in_transaction:
                 yield self._connection
                 return
@@ -105,13 +107,13 @@ class Database:
                 self._connection.rollback()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _with_plain_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.DatabaseError as error:
             raise VineSegError(f"{self._path}: {error}; nothing was changed") from error
 
     def close(self) -> None:
-        """Everything is on the disk already."""
+        """Close the connection. Every committed edit is on the disk already."""
         with self._lock:
             self._connection.close()

@@ -11,24 +11,27 @@ from vine_seg_ros.datasets.project.project import Entry, Project
 from vine_seg_ros.frames.frame import Frame
 from vine_seg_ros.frames.thumbnails import NEAR_DUPLICATE, distances, normalised, thumbnail_of
 
-REMEMBERED = 1000  # frames that a new one is compared with
+REMEMBERED = 1000  # how many recent frames a new one is compared with
 
 
 class FrameLog:
-    """Stops at a size, so that a robot left running fills no disk. For one thread at a time."""
+    """Adds frames until the project reaches a size limit, so that a robot cannot fill its disk.
+
+    One thread at a time may use it.
+    """
 
     def __init__(self, project: Project, most_bytes: float) -> None:
         self._project, self._most_bytes = project, most_bytes
-        self._recent = normalised(project.looks()[-REMEMBERED:])
+        self._recent = normalised(project.thumbnails()[-REMEMBERED:])
         self._bytes = sum(each.stat().st_size for each in project.folder.glob("frames/*/*"))
 
     def is_novel(self, frame: Frame) -> bool:
-        """Whether it is unlike every recent frame of the project."""
-        look = normalised(thumbnail_of(frame.image)[None])[0]
-        return bool((distances(self._recent, look) > NEAR_DUPLICATE).all())
+        """Whether the frame is no near-duplicate of any recent frame of the project."""
+        thumbnail = normalised(thumbnail_of(frame.image)[None])[0]
+        return bool((distances(self._recent, thumbnail) > NEAR_DUPLICATE).all())
 
     def store(self, frame: Frame, origin: str) -> tuple[Entry, bool]:
-        """The frame as the project has it, and whether it is new there."""
+        """Add the frame, named by camera and stamp. Returns its entry, and whether it is new."""
         if self._bytes >= self._most_bytes:
             raise VineSegError(
                 f"the project's frames have reached max_gigabytes, {self._most_bytes / 1e9:g}"
@@ -40,6 +43,6 @@ class FrameLog:
         entry = self._project.entry(number)
         if new:
             self._bytes += entry.path.stat().st_size
-            look = normalised(thumbnail_of(frame.image)[None])
-            self._recent = np.vstack([self._recent, look])[-REMEMBERED:]
+            thumbnail = normalised(thumbnail_of(frame.image)[None])
+            self._recent = np.vstack([self._recent, thumbnail])[-REMEMBERED:]
         return entry, new

@@ -14,13 +14,16 @@ MOST_VERSIONS = 200  # of a frame
 
 @dataclass(frozen=True)
 class FrameLabels:
-    """Everything about a frame that can be edited, and so undone."""
+    """A frame's labels and review state: all that an edit can change and undo can restore.
+
+    Projects store the fields by name, so renaming one changes their format.
+    """
 
     objects: tuple[LabelledObject, ...] = ()
     state: FrameState = "waiting"
     partial: bool = False  # whether the frame shows objects that have no label
     confidence: float = 1.0  # of the proposals
-    maker: str = ""  # of the proposals
+    maker: str = ""  # the model that made the proposals
 
     @property
     def kept(self) -> tuple[LabelledObject, ...]:
@@ -29,14 +32,17 @@ class FrameLabels:
 
     @property
     def clicks_saved(self) -> int:
-        """The paper's count: one for each object, less each click and each rejection."""
+        """Clicks saved against one for each object, as DropClick's paper counts them.
+
+        Each object that the model drew saves one. Each click and each rejection costs one.
+        """
         if self.state != "reviewed" or not self.maker:
             return 0
         guided = [each for each in self.objects if each.prompt]
         return sum((-1 if each.state == "rejected" else 1) - each.clicks for each in guided)
 
     def accepted(self) -> "FrameLabels":
-        """The same labels, as a person's. A click that never got a mask marks the frame partial."""
+        """The labels marked as reviewed. A click without a mask goes, and makes them `partial`."""
         drawn = [each for each in self.objects if each.mask or each.state != "clicked"]
         objects = tuple(
             each if each.state == "rejected" else replace(each, state="reviewed") for each in drawn
@@ -46,7 +52,7 @@ class FrameLabels:
 
 
 def load(sql: sqlite3.Connection, frame: int, number: int) -> FrameLabels:
-    """One version. Version 0 is the frame as it was added."""
+    """Read one version of a frame's labels. Version 0 is the frame without labels."""
     if not number:
         return FrameLabels()
     query = "SELECT body FROM versions WHERE frame = ? AND number = ?"

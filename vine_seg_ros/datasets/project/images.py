@@ -15,11 +15,11 @@ from vine_seg_ros.frames.frame import Frame
 
 DIGEST = re.compile(r"[0-9a-f]{32}\.(jpg|png)")
 RESERVE = 2**27  # bytes that frames leave free, so that labels can still be saved
-LONGEST_PART = 200  # bytes of a name between slashes
+LONGEST_PART = 200  # bytes in one component of a path
 
 
 def digest_of(frame: Frame) -> str:
-    """The file's name. A JPEG counts by its bytes, since decoders differ in the last bit."""
+    """The hash that names a frame's file. A JPEG's is of its bytes, since decoders differ."""
     if frame.jpeg and upright_jpeg(frame.jpeg):
         return hashlib.sha256(frame.jpeg).hexdigest()[:32] + ".jpg"
     digest = hashlib.sha256(repr(frame.image.shape).encode())
@@ -28,7 +28,7 @@ def digest_of(frame: Frame) -> str:
 
 
 def image_path(folder: Path, digest: str) -> Path:
-    """Where the file is. The digest may come from someone else's database."""
+    """The path of a frame's file. The digest is checked, as the database may be anyone's."""
     if not DIGEST.fullmatch(digest):
         raise VineSegError(f"{folder} is damaged: {digest!r} is not the name of a frame's file")
     return folder / "frames" / digest[:2] / digest
@@ -60,5 +60,5 @@ def safe_name(name: str, digest: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """Names with the same key would share a label file, on some file system."""
+    """A name without suffix and letter case. Names with one key could share a label file."""
     return name.rpartition(".")[0].casefold()

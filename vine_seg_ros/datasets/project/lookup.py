@@ -1,4 +1,4 @@
-"""Finds a project's frame by the name that a file from elsewhere gives it."""
+"""Finds the project's frame that an imported file refers to by name."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from vine_seg_ros.datasets.project.project import Entry, Project
 
 
 def frames_by_name(project: Project) -> Callable[[str, int | None], Entry | None]:
-    """Give a function of a name and perhaps a stamp. It refuses a name that fits two frames."""
+    """Make a function that finds a frame by name and optional stamp. It raises if two fit."""
     by_stem = defaultdict(list)
     for entry in project.entries():
         by_stem[PurePosixPath(entry.name).stem.casefold()].append(entry)

@@ -29,21 +29,21 @@ class StaleEditError(VineSegError):
 
 @dataclass(frozen=True)
 class Entry:
-    """A frame of a project, without its pixels and labels."""
+    """A frame's row in the database, without its pixels and labels."""
 
     id: int
     name: str  # unique in the project
     source_name: str  # as its recording called it
     path: Path
     shape: Shape
-    origin: str
-    position: int  # in its origin
+    origin: str  # the recording, label file or topic that it came from
+    position: int  # its index in the origin
     stamp_ns: int | None
     frame_id: str
-    split: str  # as it was imported, if it was
+    split: str  # the split that it was imported with, or empty
     revision: int  # grows with every change, undo included
-    version: int
-    state: str
+    version: int  # of its labels; undo lowers it
+    state: str  # this and the rest are copies from its `FrameLabels`
     confidence: float
     maker: str
 
@@ -53,12 +53,12 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False)
-class Arrival:
-    """A frame whose file is in the project already, and that `Project.admit` will list."""
+class StagedFrame:
+    """A frame whose image file is saved, and that `Project.admit` has yet to record."""
 
     digest: str
-    look: bytes
-    values: dict[str, Any]
+    thumbnail: bytes
+    values: dict[str, Any]  # columns of its row in `frames`
 
 
 def is_project(path: Path) -> bool:
@@ -67,7 +67,7 @@ def is_project(path: Path) -> bool:
 
 
 class Project:
-    """Every method that changes something has it on the disk before it returns."""
+    """An open project. A method that changes something has it on the disk before it returns."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -76,7 +76,7 @@ class Project:
 
     @classmethod
     def open(cls, folder: Path, create: bool = False) -> "Project":
-        """The project in a folder, or of its database. `create` makes one where there is none."""
+        """Open a project by its folder or database file. `create` makes one if there is none."""
         folder = folder.expanduser()
         folder = folder.parent if folder.name == DATABASE and folder.is_file() else folder
         if create:
@@ -94,8 +94,8 @@ class Project:
     def __exit__(self, *exception: object) -> None:
         self.database.close()
 
-    def receive(self, frame: Frame, origin: str, split: str = "") -> Arrival:
-        """The slow half of adding a frame, which holds up nobody."""
+    def receive(self, frame: Frame, origin: str, split: str = "") -> StagedFrame:
+        """Save a frame's image file. This is the slow half of `add`, and takes no database lock."""
         digest = save_image(self.folder, frame)
         values = {
             "source_name": safe_name(frame.name, digest),
@@ -107,31 +107,34 @@ class Project:
             "width": frame.image.shape[1],
             "split": split,
         }
-        return Arrival(digest, thumbnail_of(frame.image).tobytes(), values)
+        return StagedFrame(digest, thumbnail_of(frame.image).tobytes(), values)
 
-    def admit(self, arrival: Arrival) -> tuple[int, bool]:
-        """The frame's id, and whether it is new. A name that is taken gets its origin in front."""
+    def admit(self, staged: StagedFrame) -> tuple[int, bool]:
+        """Put a staged frame in the database. Returns its id, and whether it is new.
+
+        If its name is taken, the name of its origin is put in front as a folder.
+        """
         with self.database.writing() as sql:
-            if (known := self.with_digest(arrival.digest)) is not None:
+            if (known := self.with_digest(staged.digest)) is not None:
                 return known, False
-            name, origin = arrival.values["source_name"], PurePath(arrival.values["origin"]).stem
+            name, origin = staged.values["source_name"], PurePath(staged.values["origin"]).stem
             taken = "SELECT 1 FROM frames WHERE name_key = ?"
-            for folder in (origin, f"{origin}_{arrival.digest[:8]}", arrival.digest[:-4]):
+            for folder in (origin, f"{origin}_{staged.digest[:8]}", staged.digest[:-4]):
                 if sql.execute(taken, (name_key(name),)).fetchone():
-                    name = safe_name(f"{folder}/{PurePath(name).name}", arrival.digest)
+                    name = safe_name(f"{folder}/{PurePath(name).name}", staged.digest)
             row = {
-                **arrival.values,
-                "digest": arrival.digest,
+                **staged.values,
+                "digest": staged.digest,
                 "name": name,
                 "name_key": name_key(name),
             }
             insert = f"INSERT INTO frames ({', '.join(row)}) VALUES (:{', :'.join(row)})"
             number = sql.execute(insert, row).lastrowid or 0
-            sql.execute("INSERT INTO looks VALUES (?, ?)", (number, arrival.look))
+            sql.execute("INSERT INTO looks VALUES (?, ?)", (number, staged.thumbnail))
             return number, True
 
     def add(self, frame: Frame, origin: str) -> tuple[int, bool]:
-        """Both halves at once."""
+        """Add a frame. Returns its id, and whether it is new to the project."""
         return self.admit(self.receive(frame, origin))
 
     def entry(self, frame: int) -> Entry:
@@ -148,7 +151,7 @@ class Project:
             after = page[-1].id
 
     def doubtful_first(self, state: str) -> list[int]:
-        """The ids of the frames in one state, by their confidence."""
+        """The ids of the frames in one state, the lowest confidence first."""
         query = "SELECT id FROM frames WHERE state = ? ORDER BY confidence, id"
         with self.database.reading() as sql:
             return [row[0] for row in sql.execute(query, (state,))]
@@ -158,7 +161,7 @@ class Project:
         return next((each.id for each in self._select("WHERE digest = ?", digest)), None)
 
     def stamped(self, stamp_ns: int) -> list[Entry]:
-        """The frames of this stamp."""
+        """The frames with this timestamp."""
         return self._select("WHERE stamp_ns = ? ORDER BY id", stamp_ns)
 
     def _select(self, clause: str, *values: object) -> list[Entry]:
@@ -179,19 +182,19 @@ class Project:
         states = {"waiting": 0, "proposed": 0, "reviewed": 0} | {row[0]: row[1] for row in rows}
         return {**states, "clicks_saved": sum(row[2] for row in rows)}
 
-    def looks(self) -> Array:
-        """What every frame looks like, for telling near-duplicates."""
+    def thumbnails(self) -> Array:
+        """Every frame's thumbnail, (frames, bytes), for finding near-duplicates."""
         with self.database.reading() as sql:
             joined = b"".join(row[0] for row in sql.execute("SELECT look FROM looks"))
         return np.frombuffer(joined, np.uint8).reshape(-1, THUMBNAIL_BYTES)
 
     def classes(self) -> dict[int, str]:
-        """By id, in the order in which they were added."""
+        """The class names by id, in the order in which they were added."""
         with self.database.reading() as sql:
             return dict(sql.execute("SELECT id, name FROM classes ORDER BY position").fetchall())
 
     def class_id(self, name: str, wanted: int | None = None) -> int:
-        """The id of a class. A new one gets the wanted id, if that is free; no id ever changes."""
+        """A class's id, which never changes. A new class is added, with the id `wanted` if free."""
         name = " ".join(name.split())
         if not (0 < len(name) <= 100 and name.isprintable()):
             raise VineSegError(
@@ -210,7 +213,7 @@ class Project:
             return wanted
 
     def first_class(self) -> int:
-        """The class of an object that nobody has named."""
+        """The id of the default class: the project's first, or else a new `trunk`."""
         return next(iter(classes)) if (classes := self.classes()) else self.class_id("trunk")
 
     def read(self, frame: int) -> tuple[Entry, FrameLabels]:
@@ -223,16 +226,20 @@ class Project:
     def edit(
         self, frame: int, after: FrameLabels, revision: int | None = None
     ) -> tuple[Entry, FrameLabels]:
-        """A person's change, as one step of undo. It is refused unless `revision` is current."""
+        """Store new labels as one undo step. If `revision` is given, it must be the current one."""
         with self.database.writing() as sql:
-            entry, before = self._unchanged(frame, revision)
+            entry, before = self._read_unless_stale(frame, revision)
             if after == before:
                 return entry, before
             history.append(sql, frame, entry.version + 1, after)
-            return self._point(sql, frame, entry.version + 1, after)
+            return self._set_version(sql, frame, entry.version + 1, after)
 
     def propose(self, entry: Entry, proposed: FrameLabels) -> bool:
-        """A machine's labels for the frame as it saw it. They never replace a person's work."""
+        """Store a model's labels for a frame, keeping the objects that a person made or rejected.
+
+        It stores nothing and returns False if the frame is reviewed, or has changed since `entry`
+        was read.
+        """
         with self.database.writing():
             now, before = self.read(entry.id)
             if now.revision != entry.revision or before.state == "reviewed":
@@ -257,21 +264,21 @@ class Project:
             return history.exists(sql, entry.id, entry.version + by)
 
     def step(self, frame: int, by: int, revision: int | None = None) -> tuple[Entry, FrameLabels]:
-        """Undo (-1) or redo (1), if there is anything to."""
+        """Undo (-1) or redo (1) an edit, if there is one. `revision` is as in `edit`."""
         with self.database.writing() as sql:
-            entry, labels = self._unchanged(frame, revision)
+            entry, labels = self._read_unless_stale(frame, revision)
             if not self.can_step(entry, by):
                 return entry, labels
             version = entry.version + by
-            return self._point(sql, frame, version, history.load(sql, frame, version))
+            return self._set_version(sql, frame, version, history.load(sql, frame, version))
 
-    def _unchanged(self, frame: int, revision: int | None) -> tuple[Entry, FrameLabels]:
+    def _read_unless_stale(self, frame: int, revision: int | None) -> tuple[Entry, FrameLabels]:
         entry, labels = self.read(frame)
         if revision not in (None, entry.revision):
             raise StaleEditError(f"{entry.name} was changed elsewhere, so this edit was not made")
         return entry, labels
 
-    def _point(
+    def _set_version(
         self, sql: sqlite3.Connection, frame: int, version: int, labels: FrameLabels
     ) -> tuple[Entry, FrameLabels]:
         sql.execute(
@@ -282,12 +289,12 @@ class Project:
         return self.entry(frame), labels
 
     def note(self, name: str) -> Any:
-        """What was kept under this name, or None."""
+        """The value that `keep_note` stored under this name, or None."""
         with self.database.reading() as sql:
             row = sql.execute("SELECT body FROM notes WHERE name = ?", (name,)).fetchone()
         return json.loads(row[0]) if row else None
 
     def keep_note(self, name: str, value: Any) -> None:
-        """Keep anything that JSON can hold, such as the job to resume."""
+        """Store a JSON value under a name, such as the job to resume."""
         with self.database.writing() as sql:
             sql.execute("REPLACE INTO notes VALUES (?, ?)", (name, json.dumps(value)))

@@ -8,11 +8,11 @@ from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.datasets.labels import LabelledImage, LabelSet
 from vine_seg_ros.datasets.project.project import Entry, Project
 
-LEAST_FRAMES = 5  # from which one is spared for validation
+LEAST_FRAMES = 5  # the fewest of which one can be held out for validation
 
 
 def labels_of(project: Project, proposed: bool = False) -> LabelSet:
-    """The reviewed frames and, if asked, those with proposals. Only reviewed ones validate."""
+    """The reviewed frames and, if asked, the proposed ones. Only reviewed ones become `val`."""
     states = ("reviewed", "proposed") if proposed else ("reviewed",)
     read = [project.read(each.id) for each in project.entries(*states)]
     if not read:
@@ -40,10 +40,11 @@ def labels_of(project: Project, proposed: bool = False) -> LabelSet:
 
 
 def validation_frames(entries: Sequence[Entry]) -> set[int]:
-    """The end of each recording: about a fifth, cut where its frames are furthest apart.
+    """The ids of about the last fifth of each recording, cut where its frames are furthest apart.
 
-    Neighbouring frames show the same vine, so a random split would measure memory. Recordings
-    with too few frames are held out whole. Frames that came with a split keep theirs.
+    Neighbouring frames show the same vine, so a random split would leak training data into
+    validation. Recordings with too few frames are held out whole. Frames that came with a split
+    keep it.
     """
     recordings = defaultdict(list)
     for entry in sorted(entries, key=lambda each: (each.stamp_ns or 0, each.position, each.id)):

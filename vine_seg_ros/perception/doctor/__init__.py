@@ -1,1 +1,5 @@
-"""`vine-seg doctor`: a `report` of the `machine` and each runtime's `timing` and `agreement`."""
+"""`vine-seg doctor`: checks and times the model on every runtime.
+
+`report` is the entry point. It describes the `machine`, and gives each runtime's `timing` and its
+`agreement` with float32.
+"""

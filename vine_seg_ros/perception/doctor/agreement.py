@@ -23,26 +23,26 @@ class Deviation:
 
     @property
     def acceptable(self) -> bool:
-        """False also for an output that is not finite."""
+        """Whether it is within the limit. An output that is not finite is not."""
         return self.worst <= self.limit
 
 
 def deviations(
     pipeline: Pipeline, reference: Pipeline | None, settings: ModelSettings
 ) -> dict[str, Deviation]:
-    """For each network on its probe, and on a GPU also against `reference` at every shape.
+    """Each network's deviation on its probe and, on a GPU, from `reference` at every input shape.
 
     A user's own detector is left out: it has no probe, and its boxes are checked when it loads.
     """
     folder, found = ModelFolder.open(settings.model), {}
     for name in ("segmenter",) if settings.detector else NETWORKS:
-        choice = _networks(pipeline)[name]
+        loaded = _networks(pipeline)[name]
         probes = [Probe.read(file_of(folder.path, name, "probe"))]
-        if reference and choice.network.on_gpu:  # there each shape has its own CUDA graph
-            batches = [_at_shape(probes[0].batch, shape) for shape in choice.graph.expected]
+        if reference and loaded.network.on_gpu:  # there each shape has its own CUDA graph
+            batches = [_at_shape(probes[0].batch, shape) for shape in loaded.graph.expected]
             probes += [Probe(each, _networks(reference)[name].network(each)) for each in batches]
-        worst = np.max([each.deviation(choice.network(each.batch)) for each in probes])
-        found[name] = Deviation(float(worst), TOLERANCE[choice.graph.precision], len(probes))
+        worst = np.max([each.deviation(loaded.network(each.batch)) for each in probes])
+        found[name] = Deviation(float(worst), TOLERANCE[loaded.graph.precision], len(probes))
     return found
 
 
@@ -61,7 +61,7 @@ def _networks(pipeline: Pipeline) -> dict[str, LoadedNetwork]:
 
 
 def _at_shape(batch: Array, shape: Dims) -> Array:
-    """The middle of a batch at another shape; where that is larger, the batch repeats."""
+    """Crop a batch around its centre to another shape, or tile it where the shape is larger."""
     for axis, side in enumerate(shape):
         batch = batch.take(np.arange(side) + (batch.shape[axis] - side) // 2, axis, mode="wrap")
     return batch

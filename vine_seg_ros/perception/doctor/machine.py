@@ -51,7 +51,7 @@ def _jetson_facts() -> dict[str, str]:
 
 
 def _version(package: str) -> str:
-    """Without importing it, which would take seconds and can fail."""
+    """A package's version, or empty. It is not imported, which would take seconds and can fail."""
     try:
         return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:

@@ -37,7 +37,7 @@ def report(settings: ModelSettings) -> Iterator[str]:
 
 
 def _without_folders(text: str, settings: ModelSettings) -> str:
-    """Cut paths to their file's name, since a folder's can tell who the user is."""
+    """Reduce paths to file names, since a folder's name can identify the user."""
     known = settings.model, settings.engine_cache, Path(settings.detector).parent, Path.home()
     for folder in (Path(each).expanduser() for each in known):  # these may be relative, or spaced
         if folder.name:
@@ -46,7 +46,7 @@ def _without_folders(text: str, settings: ModelSettings) -> str:
 
 
 def _examine(settings: ModelSettings) -> Iterator[Line]:
-    """The runtimes in the order in which `auto` tries them, or just the one in the settings."""
+    """The lines of the machine and of each runtime, in the order of `auto`, or of the one set."""
     ModelFolder.open(settings.model)
     yield from describe_machine().items()
     yield "", ""
@@ -118,7 +118,7 @@ def _float32_on_the_cpu(settings: ModelSettings) -> Pipeline | None:
 
 @contextmanager
 def _warnings() -> Iterator[list[logging.LogRecord]]:
-    """Collect what the choice of a runtime logs in the block, in place of printing it."""
+    """Capture what runtime selection logs in the block, instead of printing it."""
     handler, log = (
         BufferingHandler(sys.maxsize),
         logging.getLogger("vine_seg_ros.perception.runtimes.selection"),

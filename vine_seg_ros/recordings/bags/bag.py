@@ -51,7 +51,7 @@ class StoredMessage:
 
 
 class Bag:
-    """Needs no metadata.yaml, and never writes to the source."""
+    """A bag opened for reading. It needs no metadata.yaml, and never writes to the source."""
 
     def __init__(self, path: Path) -> None:
         self.path = bag_path(path)
@@ -73,16 +73,16 @@ class Bag:
 
     @property
     def damage(self) -> list[str]:
-        """What is known to be lost. Reading can add to it."""
+        """Messages on what is known to be lost. Reading the bag can reveal more."""
         return [each.damage for each in self._all_parts if each.damage] + self._shortfall
 
     @property
     def seconds(self) -> float:
-        """From the first message to the last."""
+        """The time from the first message to the last."""
         return (max(each.end_ns for each in self._parts) - self._parts[0].start_ns) / NANOSECONDS
 
     def messages(self, topics: Collection[str]) -> Iterator[StoredMessage]:
-        """These topics' messages in time order. Only parts that overlap are open together."""
+        """These topics' messages in time order. Only files that overlap in time are both open."""
         runs: list[list[Part]] = []
         for part in self._parts:
             if runs and part.start_ns < max(each.end_ns for each in runs[-1]):

@@ -30,7 +30,7 @@ class BagCamera:
                 yield self.frame(index, stored)
 
     def frame(self, index: int, stored: StoredMessage) -> Frame | VineSegError:
-        """One of the topic's messages, decoded."""
+        """Decode one of the topic's messages. An error is returned, not raised."""
         try:
             return decode_frame(stored.parse(), numbered(self.path, index), index)
         except VineSegError as error:
@@ -52,14 +52,14 @@ def image_topics(bag: Bag) -> dict[str, str]:
 
 
 def cameras_of(bag: Bag) -> list[str]:
-    """The topics that a user may mean by the bag's frames."""
+    """The topics to use when none is named: the colour ones, or else grey, or else video."""
     topics = [topic for topic, kind in bag.types.items() if kind in (RAW, COMPRESSED)]
     if len(topics) == 1:
         return [topic for topic in topics if bag.counts[topic]]
     kinds = image_topics(bag)
     for wanted in ("colour", "grey", "video"):
         found = [topic for topic, kind in kinds.items() if kind == wanted]
-        # A camera recorded both raw and compressed is still one, and our overlay is none.
+        # A camera that is recorded both raw and compressed counts once. Our overlay is no camera.
         found = [
             each for each in found if each.removesuffix("/compressed") not in {*found} - {each}
         ]
@@ -90,7 +90,7 @@ def _choose(bag: Bag, wanted: str | None) -> str:
 
 
 def _refuse_video(bag: Bag, wanted: str | None) -> None:
-    """These types have no standard definition, but each packet names its codec."""
+    """Raise if the topic is encoded video. Its type is unknown, but a packet names its codec."""
     for topic, kind in bag.types.items():
         if kind.endswith(VIDEO_TYPES) and (wanted or topic).strip("/") == topic.strip("/"):
             for stored in bag.messages([topic]):

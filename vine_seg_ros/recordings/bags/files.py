@@ -1,4 +1,4 @@
-"""Which files make a bag. This is quick to import, as every INPUT asks it."""
+"""Finds the files of a bag. It is quick to import, since every INPUT is checked with it."""
 
 import re
 from pathlib import Path
@@ -9,12 +9,12 @@ PART = re.compile(r"[^.].*\.((db3|mcap)(\.zstd)?|bag(\.active)?)", re.IGNORECASE
 
 
 def bag_path(path: Path) -> Path:
-    """A metadata.yaml stands for its folder."""
+    """The path itself or, for a metadata.yaml, its folder."""
     return path.parent if path.name == "metadata.yaml" else path
 
 
 def bag_files(path: Path) -> list[Path]:
-    """The storage files of a bag's folder, of its metadata.yaml, or the file itself; else none."""
+    """A bag's storage files, given its folder, its metadata.yaml or one file; empty if no bag."""
     path = bag_path(path)
     if not path.is_dir():
         return [path] if PART.fullmatch(path.name) else []

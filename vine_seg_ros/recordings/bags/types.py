@@ -10,7 +10,7 @@ from vine_seg_ros.messages.definitions import VISION_MSGS
 
 @cache
 def standard_types() -> Typestore:
-    """Images, CameraInfo and TF are the same in every distribution."""
+    """Humble's message types. Images, CameraInfo and TF are the same in every distribution."""
     return get_typestore(Stores.ROS2_HUMBLE)
 
 

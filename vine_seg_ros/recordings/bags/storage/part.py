@@ -19,7 +19,7 @@ SCANNERS = {".mcap": scan_mcap, ".db3": scan_sqlite, ".bag": scan_ros1, ".active
 
 
 class Part:
-    """Knows its topics and its span of time. No file stays open between reads."""
+    """One storage file, with its message counts and time span. It is closed between reads."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -34,7 +34,7 @@ class Part:
                 self.start_ns, self.end_ns = min(self.start_ns, time_ns), max(self.end_ns, time_ns)
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
-        """The messages of these topics. Where the index fails, a scan goes on from there."""
+        """The messages of these topics. If reading by index fails, a scan supplies the rest."""
         if not any(channel.topic in topics for channel in self.counts):
             return
         given: Counter[str] = Counter()

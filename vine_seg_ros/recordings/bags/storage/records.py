@@ -1,4 +1,4 @@
-"""What the scanners give, and the byte handling that they share."""
+"""The records that the scanners yield, and the decompression that they share."""
 
 import bz2
 import os
@@ -49,13 +49,13 @@ class Losses:
     reasons: set[str] = field(default_factory=set)
 
     def note(self, reason: str, size: int = 0) -> None:
-        """Add a loss."""
+        """Record a reason, and the number of bytes that were lost to it."""
         self.unreadable += size
         self.reasons.add(reason)
 
 
 def written_size(file: BinaryIO) -> int:
-    """A file's size without the zeros that power loss leaves at its end. The position stays."""
+    """A file's size without the trailing zeros that a power loss leaves. It does not seek."""
     end = os.fstat(file.fileno()).st_size
     while end:
         start = max(end - BLOCK, 0)
@@ -66,7 +66,7 @@ def written_size(file: BinaryIO) -> int:
 
 
 def unpacked_blocks(codec: str, blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Decompress as far as the data goes, however it ends, in pieces of a bounded size."""
+    """Decompress in pieces of bounded size, and stop quietly where the data is cut or damaged."""
     decompressor = DECOMPRESSORS[codec]()
     try:
         for block in blocks:
@@ -80,7 +80,7 @@ def unpacked_blocks(codec: str, blocks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def unpacked(codec: str, data: bytes) -> bytes:
-    """A chunk or a message, or its readable start; nothing if it is past the limit."""
+    """Decompress a chunk or message, or its readable start. Empty if it exceeds `MOST_BYTES`."""
     if codec in ("", "none"):
         return data
     pieces, size = [], 0

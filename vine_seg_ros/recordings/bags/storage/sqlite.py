@@ -86,7 +86,7 @@ def scan_sqlite(path: Path, losses: Losses) -> Iterator[Record]:
 
 
 def _index(pages: _Pages) -> tuple[dict[int, Channel], dict[int, tuple[int, int, int, int]]]:
-    """The topics, and each message's time, row, page and slot. Shape tells a row's table."""
+    """The topics, and each message's time, row, page and slot. Column types identify the table."""
     channels, places = {}, {}
     for number in pages.numbers:
         if pages.read(number, 1) != TABLE_LEAF:

@@ -1,4 +1,4 @@
-"""Temporary copies of files that rosbag2 compressed whole. A database cannot be streamed."""
+"""Decompresses `.zstd` storage files to temporary copies, since SQLite cannot read a stream."""
 
 from functools import partial
 from pathlib import Path
