@@ -157,7 +157,7 @@ def _cost(pipeline):
         while max(tracker.survey.vines, default=0) < 1000 * stretch or frames < 1:
             frames, number = frames + 1, number + 1
             odometry = pose_at(np.array([number // 4 * 7.0, 0, 0]))
-            moved_on = replace(camera_state, odometry=odometry, target=odometry)
+            moved_on = replace(camera_state, robot_in_odom=odometry, robot_in_target=odometry)
             tracker.survey.update(tracker.identify(found, number * 10**9, moved_on), moved_on)
         rows.append(
             [

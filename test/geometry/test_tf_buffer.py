@@ -95,8 +95,10 @@ def test_loops_and_nonsense_do_no_harm():
 )
 @given(x=st.floats(0, 640), y=st.floats(0, 480))
 def test_a_pixels_ray_leads_back_to_it(model, distortion, x, y):
-    lens = CameraModel(
+    camera = CameraModel(
         (480, 640), np.array([470, 465]), np.array([325, 236]), np.array(distortion), model
     )
-    np.testing.assert_allclose(lens.pixels(2 * lens.rays(np.array([[x, y]]))), [[x, y]], atol=0.05)
-    assert lens.pixels(np.array([[50.0, 0, 1]]))[0, 0] > 640
+    np.testing.assert_allclose(
+        camera.project(2 * camera.rays(np.array([[x, y]]))), [[x, y]], atol=0.05
+    )
+    assert camera.project(np.array([[50.0, 0, 1]]))[0, 0] > 640

@@ -4,11 +4,11 @@ import sys
 import time
 
 from vine_seg_ros import Pipeline, VineSegError
-from vine_seg_ros.nodes.trunk_segmenter import watchdog as breakdown
+from vine_seg_ros.nodes.trunk_segmenter import watchdog
 from vine_seg_ros.nodes.trunk_segmenter.__main__ import main
 
 detect = Pipeline.detect
-breakdown.FAILING_SECONDS = 0.5
+watchdog.FAILING_SECONDS = 0.5
 
 
 def hampered(pipeline, image):

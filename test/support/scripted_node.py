@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from vine_seg_ros import Pipeline
 from vine_seg_ros.geometry.tf_buffer import TfBuffer
-from vine_seg_ros.messages import synchroniser as surroundings
+from vine_seg_ros.messages import synchroniser
 from vine_seg_ros.nodes.trunk_segmenter.__main__ import main
 
-detect, lookup, depth_of = Pipeline.detect, TfBuffer.lookup, surroundings.depth_of
+detect, lookup, depth_of = Pipeline.detect, TfBuffer.lookup, synchroniser.depth_of
 
 
 def with_a_post(pipeline, image):
@@ -27,5 +27,5 @@ def announced_depth(message):
 
 
 Pipeline.detect, TfBuffer.lookup = with_a_post, announced_lookup
-surroundings.depth_of = announced_depth
+synchroniser.depth_of = announced_depth
 main()

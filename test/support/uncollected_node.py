@@ -9,7 +9,7 @@ from vine_seg_ros.geometry.tf_buffer import TfBuffer
 from vine_seg_ros.messages.synchroniser import SensorSynchroniser
 from vine_seg_ros.nodes.trunk_segmenter.__main__ import main
 from vine_seg_ros.nodes.trunk_segmenter.camera_stream import CameraStream
-from vine_seg_ros.perception.runtimes import selection as choice
+from vine_seg_ros.perception.runtimes import selection
 from vine_seg_ros.tracking.landmark_map import LandmarkMap
 
 
@@ -26,7 +26,7 @@ def watch(kind):
 
 for each in (CameraStream, Pipeline, SensorSynchroniser, LandmarkMap, TfBuffer):
     watch(each)
-open_network = choice.open_network
-choice.open_network = lambda *arguments: announce(open_network(*arguments), "network")
+open_network = selection.open_network
+selection.open_network = lambda *arguments: announce(open_network(*arguments), "network")
 gc.disable()
 main()

@@ -73,8 +73,8 @@ def test_a_rectified_topic_uses_the_projection_matrix():
     shot = Shot()
     shot.info = replace(shot.info, k=shot.info.k * 2, d=np.full(5, 0.1))
     around = shot.surroundings("/camera/image_rect_color")
-    lens = around.camera_state(OPTICAL, shot.stamp, SHAPE, GroundSettings(), "odom").lens
-    assert (lens.focal[0], lens.bends) == (pytest.approx(shot.camera.focal), False)
+    model = around.camera_state(OPTICAL, shot.stamp, SHAPE, GroundSettings(), "odom").camera_model
+    assert (model.focal[0], model.is_distorted) == (pytest.approx(shot.camera.focal), False)
 
 
 def test_millimetres_and_metres_give_the_same_base():
@@ -96,11 +96,13 @@ def test_unknown_and_bleeding_depths_are_left_out_and_all_unknown_is_no_depth():
     depth[cv2.erode(found.mask(0).view(np.uint8), np.ones((1, 5))) < found.mask(0)] = 4
     located = locate(found, replace(camera_state, depth=depth))
     assert located.by_depth[0]
-    assert shot.error(transform_points(camera_state.odometry, located.bases[0])) < 0.02
+    assert shot.error(transform_points(camera_state.robot_in_odom, located.bases[0])) < 0.02
 
     blind = replace(camera_state, depth=np.zeros(SHAPE, np.uint16))
     assert not locate(found, blind).by_depth[0]
-    on_the_ground = replace(blind, mount=pose_at(np.zeros(3), camera_state.mount[:3, :3]))
+    on_the_ground = replace(
+        blind, camera_in_robot=pose_at(np.zeros(3), camera_state.camera_in_robot[:3, :3])
+    )
     assert not locate(found, on_the_ground).known[0]
 
 
@@ -215,7 +217,11 @@ def test_vines_are_forgotten_behind_the_robot():
     for step in range(400):
         odometry = pose_at(np.array([step // 4 * 7.0, 0, 0]))
         shot.stamp += 10**9
-        seen(shot, replace(camera_state, odometry=odometry, target=odometry), tracker=tracker)
+        seen(
+            shot,
+            replace(camera_state, robot_in_odom=odometry, robot_in_target=odometry),
+            tracker=tracker,
+        )
     assert len(tracker.survey.vines) < 20 < 200 < len(left)
 
 

@@ -45,7 +45,9 @@ class Mapper:
         found = self._tracker.identify(found, stamp, camera_state)
         if not camera_state:
             return found, []
-        place = transform_points(camera_state.target, camera_state.mount[:3, 3])[:2].tolist()
+        place = transform_points(camera_state.robot_in_target, camera_state.camera_in_robot[:3, 3])[
+            :2
+        ].tolist()
         if not self._way or math.dist(place, self._way[-1]) > WAY_STEP:
             self._way.append(place)
         return found, self._tracker.survey.update(found, camera_state)

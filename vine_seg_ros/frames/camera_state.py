@@ -1,4 +1,4 @@
-"""From where a frame was taken."""
+"""The calibration, pose and depth that belong to one image."""
 
 from dataclasses import dataclass
 
@@ -9,11 +9,16 @@ from vine_seg_ros.geometry.poses import Pose
 
 @dataclass(frozen=True, eq=False)
 class CameraState:
-    """All at the frame's stamp. The robot's own frame has z up, and the ground at z = 0."""
+    """What is needed to turn an image's pixels into positions, all at the image's stamp.
 
-    lens: CameraModel
-    mount: Pose  # of the optical frame, on the robot
-    odometry: Pose | None  # of the robot, in a frame that stands still
-    target: Pose  # of the robot, in the frame that results are wanted in
+    The robot frame is the `ground_frame` setting, lowered by `ground_offset`: z is up, and the
+    ground is at z = 0. The odometry frame is fixed in the world, and the target frame is the one
+    in which results are given.
+    """
+
+    camera_model: CameraModel
+    camera_in_robot: Pose  # of the optical frame
+    robot_in_odom: Pose | None  # None if TF has no odometry frame
+    robot_in_target: Pose
     target_frame: str = "odom"
-    depth: Array | None = None  # with the frame's shape; `metres` interprets its values
+    depth: Array | None = None  # (height, width) of the image; `metres` converts its values

@@ -23,49 +23,54 @@ class CameraModel:
 
     shape: Shape
     focal: Array  # x and y, in pixels
-    centre: Array
+    principal_point: Array
     distortion: Array
-    model: str = "plumb_bob"
+    distortion_model: str = "plumb_bob"
 
     def __post_init__(self) -> None:
-        numbers = np.concatenate([self.focal, self.centre, self.distortion])
+        numbers = np.concatenate([self.focal, self.principal_point, self.distortion])
         if not (np.isfinite(numbers).all() and self.focal.min() > 0):
             raise VineSegError("the camera is not calibrated")
-        if self.bends and len(self.distortion) not in COEFFICIENTS.get(self.model, ()):
+        allowed = COEFFICIENTS.get(self.distortion_model, ())
+        if self.is_distorted and len(self.distortion) not in allowed:
             raise VineSegError(
-                f"the distortion model {self.model!r} with {len(self.distortion)} coefficients "
-                "is not supported; rectify the image"
+                f"the distortion model {self.distortion_model!r} with {len(self.distortion)} "
+                "coefficients is not supported; rectify the image"
             )
 
     @cached_property
-    def bends(self) -> bool:
+    def is_distorted(self) -> bool:
         """Whether it is anything but a pinhole."""
-        return bool(self.distortion.any()) or (self.model == FISHEYE and len(self.distortion) > 0)
+        return bool(self.distortion.any()) or (
+            self.distortion_model == FISHEYE and len(self.distortion) > 0
+        )
 
     def rays(self, pixels: Array) -> Array:
         """The directions (..., 3) of pixels (..., 2), scaled to a depth of 1."""
         rays = np.ones((*pixels.shape[:-1], 3))
-        flat = (pixels - self.centre) / self.focal
-        if self.bends and flat.size:
+        flat = (pixels - self.principal_point) / self.focal
+        if self.is_distorted and flat.size:
             listed = flat.reshape(-1, 1, 2)
             flat = (
                 cv2.fisheye.undistortPoints(listed, _PLAIN, self.distortion)
-                if self.model == FISHEYE
+                if self.distortion_model == FISHEYE
                 else _undistort(listed, _PLAIN, self.distortion, R=None, P=None, criteria=ROUNDS)
             ).reshape(flat.shape)
         rays[..., :2] = flat
         return rays
 
-    def pixels(self, points: Array) -> Array:
+    def project(self, points: Array) -> Array:
         """Where points (n, 3) in front of the camera appear."""
         flat: Array = points[:, :2] / points[:, 2:]
-        if self.bends and len(points):
+        if self.is_distorted and len(points):
             # Far outside the frame, a distortion polynomial folds back into it.
             flat = flat / np.maximum(np.linalg.norm(flat, axis=1, keepdims=True) / self._reach, 1)
             listed = np.column_stack([flat, np.ones(len(flat))])[:, None]
-            project = cv2.fisheye.projectPoints if self.model == FISHEYE else cv2.projectPoints
+            project = (
+                cv2.fisheye.projectPoints if self.distortion_model == FISHEYE else cv2.projectPoints
+            )
             flat = project(listed, _STILL, _STILL, _PLAIN, self.distortion)[0].reshape(-1, 2)
-        pixels: Array = flat * self.focal + self.centre
+        pixels: Array = flat * self.focal + self.principal_point
         return pixels
 
     @cached_property

@@ -23,11 +23,11 @@ TOPICS = {
     "overlay/compressed": COMPRESSED,
 }
 OVERLAY_WIDTH = 640
-Makers = dict[str, Callable[[], Any]]  # by topic; a message is made only if someone wants it
+LazyMessages = dict[str, Callable[[], Any]]  # by topic; a message is made only if someone wants it
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class ImageResult:
     """A frame with what was found in it."""
 
     header: Any
@@ -35,14 +35,14 @@ class Result:
     found: Instances
     target: int | None = None
 
-    def findings(self, make: Messages) -> Makers:
+    def detection_topics(self, make: Messages) -> LazyMessages:
         """What every frame has."""
         return {
             "mask": lambda: make.label_image(self.header, self.found),
             "detections": lambda: make.detections(self.header, self.found),
         }
 
-    def targeting(self, make: Messages) -> Makers:
+    def target_topics(self, make: Messages) -> LazyMessages:
         """The target alone, or nothing if there is none."""
         target = self.found.take([] if self.target is None else [self.target])
         return {
@@ -50,7 +50,7 @@ class Result:
             "target/mask": lambda: make.binary_mask(self.header, target),
         }
 
-    def overlays(self, make: Messages, width: int = OVERLAY_WIDTH) -> Makers:
+    def overlay_topics(self, make: Messages, width: int = OVERLAY_WIDTH) -> LazyMessages:
         """One drawing, in both transports."""
         picture = draw_instances(self.image, self.found, width, self.target)
         return {

@@ -11,7 +11,7 @@ from vine_seg_ros.frames.drawing import PALETTE, WHITE
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.frames.vines import Trunk
 from vine_seg_ros.geometry.poses import IDENTITY, Pose, quaternion_of
-from vine_seg_ros.messages.results import Makers
+from vine_seg_ros.messages.results import LazyMessages
 from vine_seg_ros.messages.writing import Messages
 
 CYLINDER, LINE_STRIP, TEXT = 3, 4, 9  # Marker's types
@@ -22,22 +22,22 @@ UNKNOWN_DIAMETER = 0.01  # as a marker shows it
 
 
 @dataclass(frozen=True, eq=False)
-class Placed:
+class PositionResult:
     """A frame's trunks of known position. The header has its stamp, and the target frame."""
 
     header: Any
     found: Instances
     trunks: Sequence[Trunk] = ()
-    robot: Pose = field(default_factory=IDENTITY.copy)  # in the target frame; its z is up
+    robot_in_target: Pose = field(default_factory=IDENTITY.copy)  # in the target frame; its z is up
     target: Trunk | None = None
 
-    def makers(self, make: Messages) -> Makers:
+    def position_topics(self, make: Messages) -> LazyMessages:
         """What every frame has."""
         return {"trunks": lambda: self.detections(make), "markers": lambda: self.markers(make)}
 
     def detections(self, make: Messages) -> Any:
         """A vision_msgs/Detection3DArray."""
-        upright, detections = quaternion_of(self.robot), []
+        upright, detections = quaternion_of(self.robot_in_target), []
         for trunk in self.trunks:
             covariance = np.zeros((6, 6))
             covariance[:3, :3] = trunk.covariance
@@ -58,7 +58,7 @@ class Placed:
 
     def markers(self, make: Messages) -> Any:
         """A visualization_msgs/MarkerArray: a cylinder and an id each, and the target's line."""
-        upright, markers = quaternion_of(self.robot), []
+        upright, markers = quaternion_of(self.robot_in_target), []
         for trunk in self.trunks:
             colour = WHITE if trunk is self.target else PALETTE[trunk.id % len(PALETTE)]
             diameter = np.fmax(trunk.diameter, UNKNOWN_DIAMETER)
@@ -95,7 +95,7 @@ class Placed:
         )
 
     def _above(self, trunk: Trunk, height: float) -> Array:
-        above: Array = trunk.base + self.robot[:3, 2] * height
+        above: Array = trunk.base + self.robot_in_target[:3, 2] * height
         return above
 
     def _marker(

@@ -42,31 +42,33 @@ class LandmarkMap:
         with self._lock:
             vines = [each for each in self.vines.values() if each.outline is not None]
             outlines = np.array([each.outline for each in vines])
-        if camera_state.odometry is None or not vines:
+        if camera_state.robot_in_odom is None or not vines:
             return {}
-        camera = camera_state.odometry @ camera_state.mount
+        camera = camera_state.robot_in_odom @ camera_state.camera_in_robot
         seen = (outlines - camera[:3, 3]) @ camera[:3, :3]
         ahead = seen[..., 2].min(1) > 0.05
         seen[~ahead] = 1
-        ends = camera_state.lens.pixels(seen.reshape(-1, 3)).reshape(-1, 2, 2)
+        ends = camera_state.camera_model.project(seen.reshape(-1, 3)).reshape(-1, 2, 2)
         half = (
             np.array([each.width for each in vines])
-            * camera_state.lens.focal[0]
+            * camera_state.camera_model.focal[0]
             / seen[..., 2].sum(1)
         )
         middle = ends[..., 0].mean(1)
         boxes = np.array([middle - half, ends[:, 0, 1], middle + half, ends[:, 1, 1]]).T
-        boxes = clip_boxes(boxes, camera_state.lens.shape)
+        boxes = clip_boxes(boxes, camera_state.camera_model.shape)
         shown = ahead & (boxes[:, 2:] > boxes[:, :2]).all(1)
         return {vines[index].id: boxes[index] for index in shown.nonzero()[0].tolist()}
 
     def update(self, found: Instances, camera_state: CameraState) -> list[Trunk]:
         """Take a tracked frame in, and return its trunks of known position, in the target frame."""
-        robot = IDENTITY if camera_state.odometry is None else camera_state.odometry
-        camera = transform_points(robot, camera_state.mount[:3, 3])
+        robot = IDENTITY if camera_state.robot_in_odom is None else camera_state.robot_in_odom
+        camera = transform_points(robot, camera_state.camera_in_robot[:3, 3])
         located = locate(found, camera_state)
         with self._lock:
-            if camera_state.odometry is None:  # nothing can be carried from one frame to the next
+            if (
+                camera_state.robot_in_odom is None
+            ):  # nothing can be carried from one frame to the next
                 self.vines, self.aliases = {}, {}
             self._advance(camera.tolist())
             trunks = []
@@ -76,7 +78,7 @@ class LandmarkMap:
                 )
                 sighting.note()
                 trunks = sighting.trunks()
-            if camera_state.odometry is None:
+            if camera_state.robot_in_odom is None:
                 self.vines = {}
         self.distances = {each.id: each.distance for each in trunks}
         return trunks

@@ -57,10 +57,10 @@ class Located:
 def locate(found: Instances, camera_state: CameraState) -> Located:
     """Measure every instance. One without a mask is taken to be the middle of its box."""
     rows, middles, halves, masked = _slices(found)
-    origin, count = camera_state.mount[:3, 3], len(found)
+    origin, count = camera_state.camera_in_robot[:3, 3], len(found)
     pixels = np.empty((2, count, SLICES, 2))
     pixels[..., 1], pixels[0, ..., 0], pixels[1, ..., 0] = rows, middles - halves, middles + halves
-    left, right = camera_state.lens.rays(pixels) @ camera_state.mount[:3, :3].T
+    left, right = camera_state.camera_model.rays(pixels) @ camera_state.camera_in_robot[:3, :3].T
     rays = (left + right) / 2
     reach = np.hypot(rays[..., 0], rays[..., 1])  # level distance, for each metre of depth
     sines = (right[..., 0] * left[..., 1] - right[..., 1] * left[..., 0]) / (2 * reach**2)
@@ -152,16 +152,16 @@ def _ground_beside(
     """The height of the ground to either side of each foot. Weeds only ever raise it."""
     assert camera_state.depth is not None
     height, width = camera_state.depth.shape
-    scale = camera_state.lens.focal[0] / np.fmax(distances, 0.1)[:, None]
+    scale = camera_state.camera_model.focal[0] / np.fmax(distances, 0.1)[:, None]
     pixels = np.empty((len(rows), len(BESIDE), 2))
     pixels[..., 0] = np.minimum(np.maximum(columns[:, None] + BESIDE * scale, 0), width - 1)
     pixels[..., 1] = np.minimum(rows[:, None] + HIDDEN * scale, height - 1)
     x, y = pixels.astype(int).transpose(2, 0, 1)
-    points = camera_state.lens.rays(pixels) @ camera_state.mount[:3, :3].T
+    points = camera_state.camera_model.rays(pixels) @ camera_state.camera_in_robot[:3, :3].T
     points *= metres(camera_state.depth[y, x])[..., None]
     close = np.abs(np.hypot(points[..., 0], points[..., 1]) - distances[:, None]) < GROUND_WITHIN
     lowest: Array = (
-        _quantile(np.where(close, points[..., 2], np.nan), 0.3) + camera_state.mount[2, 3]
+        _quantile(np.where(close, points[..., 2], np.nan), 0.3) + camera_state.camera_in_robot[2, 3]
     )
     return lowest
 
@@ -187,7 +187,7 @@ def _covariances(
 ) -> Array:
     """`ranging` is the variance of each distance by depth, or NaN without."""
     level = (np.where(masked, CENTRE_ERROR, UNMASKED_ERROR) ** 2 + (LEAN * unseen) ** 2) + (
-        PIXEL_ERROR * distances / camera_state.lens.focal[0]
+        PIXEL_ERROR * distances / camera_state.camera_model.focal[0]
     ) ** 2
     height = GROUND_ERROR**2 + (TILT_ERROR * distances) ** 2
     # Without depth, an error in height moves the base along a ray that grazes the ground.

@@ -27,7 +27,7 @@ class Observation:
 
     @cached_property
     def _camera(self) -> Pose:
-        return self.robot @ self.camera_state.mount
+        return self.robot @ self.camera_state.camera_in_robot
 
     @cached_property
     def _bases(self) -> Array:
@@ -42,7 +42,7 @@ class Observation:
         """Give each vine its box in space, by which it will be expected, and its diameter."""
         boxes, lens, place = (
             self.found.boxes[self.rows],
-            self.camera_state.lens,
+            self.camera_state.camera_model,
             self._camera[:3, 3],
         )
         ends = np.empty((len(boxes), 2, 2))
@@ -63,9 +63,12 @@ class Observation:
 
     def trunks(self) -> list[Trunk]:
         """In the target frame."""
-        located, rows, target = self.located, self.rows, self.camera_state.target
+        located, rows, target = self.located, self.rows, self.camera_state.robot_in_target
         # Without depth, a trunk is as far away all the way up as its base is.
-        flat = self.camera_state.mount[:3, 3] + located.rays[rows] * self._distances[:, None, None]
+        flat = (
+            self.camera_state.camera_in_robot[:3, 3]
+            + located.rays[rows] * self._distances[:, None, None]
+        )
         lines = np.where(located.by_depth[rows, None, None], located.centre_lines[rows], flat)
         heights = (
             transform_points(self.robot, lines[:, (0, -1)])[..., 2] - self._bases[:, 2:]

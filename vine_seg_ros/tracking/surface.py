@@ -26,8 +26,8 @@ def surface_of(trunk: Trunk, found: Instances, camera_state: CameraState) -> Arr
     pixels = np.column_stack([columns[::every] + left, rows[::every] + top])
     depths = metres(camera_state.depth[pixels[:, 1], pixels[:, 0]])
     points = transform_points(
-        camera_state.target @ camera_state.mount,
-        camera_state.lens.rays(pixels + 0.5) * depths[:, None],
+        camera_state.robot_in_target @ camera_state.camera_in_robot,
+        camera_state.camera_model.rays(pixels + 0.5) * depths[:, None],
     )
     line = trunk.centre_line
     dense = np.linspace(line[:-1], line[1:], 4, endpoint=False).reshape(-1, 3)

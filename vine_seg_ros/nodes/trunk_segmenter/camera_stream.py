@@ -20,7 +20,7 @@ from rclpy.node import Node
 from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.messages.reading import image_of, stamp_of
-from vine_seg_ros.messages.results import Result
+from vine_seg_ros.messages.results import ImageResult
 from vine_seg_ros.nodes.common.image_input import ImageInput
 from vine_seg_ros.nodes.common.worker import Worker
 from vine_seg_ros.nodes.trunk_segmenter.health import Health
@@ -44,13 +44,13 @@ class CameraStream:
         outputs: Outputs,
         model: ModelSlot,
         inference: Worker,
-        breakdown: Watchdog,
+        watchdog: Watchdog,
         positions: Positions,
         settings: NodeSettings,
     ) -> None:
         self.settings = settings
         self._node, self._prefix, self._outputs, self._model = node, prefix, outputs, model
-        self._inference, self._breakdown, self.positions = inference, breakdown, positions
+        self._inference, self._watchdog, self.positions = inference, watchdog, positions
         self._decoder, self._publisher, self._painter = (
             Worker(name) for name in ("decoder", "publisher", "overlay")
         )
@@ -131,7 +131,7 @@ class CameraStream:
         started = time.monotonic()
         try:
             camera_state, exact = self.positions.look_up(message, image.shape[:2])
-            with self._breakdown.attempt():
+            with self._watchdog.attempt():
                 found, target = self._attention.look(
                     self._model.pipeline,
                     image,
@@ -145,12 +145,12 @@ class CameraStream:
             return
         self._health.inference_ms = (time.monotonic() - started) * 1000
         self._target_state = self._attention.target_state
-        result = Result(message.header, image, found, target)
+        result = ImageResult(message.header, image, found, target)
         survey = self._attention.tracker.survey
         place = partial(self.positions.offer, result, survey, camera_state if exact else None)
         self._publisher.offer(self._prefix, partial(self._publish, result, place, arrived))
 
-    def _publish(self, result: Result, place: Callable[[], None], arrived: float) -> None:
+    def _publish(self, result: ImageResult, place: Callable[[], None], arrived: float) -> None:
         self._outputs.publish(result)
         now = time.monotonic()
         place()

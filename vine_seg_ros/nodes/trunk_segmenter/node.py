@@ -40,7 +40,7 @@ class TrunkSegmenter(LifecycleNode):
         self._model: ModelSlot | None = None
         self._inference: Worker | None = None
         self._tf: TfInput | None = None
-        self._breakdown = Watchdog()
+        self._watchdog = Watchdog()
         self._outputs: dict[str, Outputs] = {}
         self._streams: list[CameraStream] = []
         self._apply(declare(self, GROUPS))
@@ -99,7 +99,7 @@ class TrunkSegmenter(LifecycleNode):
     def _start(self) -> None:
         assert self._model is not None
         self._inference, self._tf = Worker("inference"), TfInput(self)
-        shared = self._model, self._inference, self._breakdown
+        shared = self._model, self._inference, self._watchdog
         for prefix, outputs in self._outputs.items():
             positions = Positions(self, prefix, outputs, self._tf.transforms, self._place)
             self._streams.append(
@@ -133,7 +133,7 @@ class TrunkSegmenter(LifecycleNode):
         return SetParametersResult(successful=True)
 
     def _watch(self) -> None:
-        self._breakdown.check()
+        self._watchdog.check()
         for stream in self._streams:
             stream.watch()
         if self._model:

@@ -2,7 +2,7 @@
 
 from rclpy.node import Node
 
-from vine_seg_ros.messages.results import TOPICS, Makers, Result
+from vine_seg_ros.messages.results import TOPICS, ImageResult, LazyMessages
 from vine_seg_ros.nodes.common.ros import MESSAGES, OUTPUT_QOS, class_of
 
 
@@ -16,9 +16,9 @@ class Outputs:
             for topic, kind in TOPICS.items()
         }
 
-    def publish(self, result: Result) -> None:
+    def publish(self, result: ImageResult) -> None:
         """The masks and the boxes."""
-        self.offer(result.findings(MESSAGES) | result.targeting(MESSAGES))
+        self.offer(result.detection_topics(MESSAGES) | result.target_topics(MESSAGES))
 
     @property
     def overlay_wanted(self) -> bool:
@@ -30,18 +30,18 @@ class Outputs:
         """Whether anyone listens to a 3D output."""
         return self._wanted("trunks", "markers", "target/points")
 
-    def publish_overlay(self, result: Result, width: int) -> None:
+    def publish_overlay(self, result: ImageResult, width: int) -> None:
         """Draw once, for both transports."""
-        self.offer(result.overlays(MESSAGES, width))
+        self.offer(result.overlay_topics(MESSAGES, width))
 
     def close(self) -> None:
         """Withdraw the topics."""
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
 
-    def offer(self, makers: Makers) -> None:
+    def offer(self, messages: LazyMessages) -> None:
         """Make and publish those of the messages that someone wants."""
-        for topic, make in makers.items():
+        for topic, make in messages.items():
             if self._wanted(topic):
                 self._publishers[topic].publish(make())
 

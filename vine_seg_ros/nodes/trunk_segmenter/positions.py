@@ -17,8 +17,8 @@ from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.frames.camera_state import CameraState
 from vine_seg_ros.geometry.tf_buffer import NotYetError, TfBuffer
 from vine_seg_ros.messages.reading import CAMERA_INFO, stamp_of
-from vine_seg_ros.messages.results import Result
-from vine_seg_ros.messages.spatial import Placed
+from vine_seg_ros.messages.results import ImageResult
+from vine_seg_ros.messages.spatial import PositionResult
 from vine_seg_ros.messages.synchroniser import SensorSynchroniser
 from vine_seg_ros.nodes.common.image_input import ImageInput
 from vine_seg_ros.nodes.common.ros import MESSAGES, class_of
@@ -86,7 +86,7 @@ class Positions:
             ), False
         return None, False
 
-    def offer(self, result: Result, survey: LandmarkMap, exact: CameraState | None) -> None:
+    def offer(self, result: ImageResult, survey: LandmarkMap, exact: CameraState | None) -> None:
         """Never waits. Without an `exact` outlook, the locator thread waits for one."""
         if self._around.info is None and not (
             self._around.depths or self._outputs.positions_wanted
@@ -101,27 +101,29 @@ class Positions:
         self._node.destroy_subscription(self._info)
         self._worker.close()
 
-    def _place(self, result: Result, survey: LandmarkMap, exact: CameraState | None) -> None:
+    def _place(self, result: ImageResult, survey: LandmarkMap, exact: CameraState | None) -> None:
         found = result.found
         camera_state, self.source, self._lacking = self._gather(result, exact)
         frame = camera_state.target_frame if camera_state else self.settings.target_frame
-        placed = Placed(MESSAGES.header(stamp_of(result), frame), found)
+        placed = PositionResult(MESSAGES.header(stamp_of(result), frame), found)
         if not camera_state:
             survey.distances = {}
         else:
             trunks = survey.update(found, camera_state)
             target = next((each for each in trunks if each.index == result.target), None)
-            placed = replace(placed, trunks=trunks, robot=camera_state.target, target=target)
+            placed = replace(
+                placed, trunks=trunks, robot_in_target=camera_state.robot_in_target, target=target
+            )
 
         def points() -> Any:
             if camera_state and placed.target:
                 return placed.cloud(MESSAGES, surface_of(placed.target, found, camera_state))
             return placed.cloud(MESSAGES, np.zeros((0, 3)))
 
-        self._outputs.offer(placed.makers(MESSAGES) | {"target/points": points})
+        self._outputs.offer(placed.position_topics(MESSAGES) | {"target/points": points})
 
     def _gather(
-        self, result: Result, exact: CameraState | None
+        self, result: ImageResult, exact: CameraState | None
     ) -> tuple[CameraState | None, str, list[str]]:
         """Wait for TF and depth. Returns the outlook, its `source`, and what it lacks."""
         settings, around = self.settings, self._around

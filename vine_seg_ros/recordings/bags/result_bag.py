@@ -8,8 +8,8 @@ from vine_seg_ros.core.units import NANOSECONDS
 from vine_seg_ros.frames.frame import Frame
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.frames.vines import Trunk
-from vine_seg_ros.messages.results import Result
-from vine_seg_ros.messages.spatial import Placed
+from vine_seg_ros.messages.results import ImageResult
+from vine_seg_ros.messages.spatial import PositionResult
 from vine_seg_ros.recordings.bags.writer import BAG_MESSAGES, write_bag
 
 NODE = "/trunk_segmenter"
@@ -33,14 +33,16 @@ def write_results(
         now = max(stamp, 0) + period if frame.stamp_ns is None else frame.stamp_ns
         step = now - stamp if 0 < now - stamp <= LONGEST_PAUSE else period
         clock, stamp = max(now, 0) if clock < 0 else clock + step, now
-        result = Result(BAG_MESSAGES.header(stamp, frame.frame_id), frame.image, found)
+        result = ImageResult(BAG_MESSAGES.header(stamp, frame.frame_id), frame.image, found)
         if with_images:
             write("/image", clock, BAG_MESSAGES.image(result.header, frame.image, "bgr8"))
-        makers = result.findings(BAG_MESSAGES) | result.overlays(BAG_MESSAGES)
+        messages = result.detection_topics(BAG_MESSAGES) | result.overlay_topics(BAG_MESSAGES)
         if camera_state := frame.camera_state:
             header = BAG_MESSAGES.header(stamp, camera_state.target_frame)
-            makers |= Placed(header, found, trunks, camera_state.target).makers(BAG_MESSAGES)
-        for topic, make in makers.items():
+            messages |= PositionResult(
+                header, found, trunks, camera_state.robot_in_target
+            ).position_topics(BAG_MESSAGES)
+        for topic, make in messages.items():
             write(f"{NODE}/{topic}", clock, make())
 
     with write_bag(path, compress=True) as write:
