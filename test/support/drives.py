@@ -1,13 +1,12 @@
 """Rendered frames with their true masks, and the messages that a robot would send with them."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from vine_seg_ros import VineSegError
 from vine_seg_ros.geometry.poses import pose_at
 from vine_seg_ros.geometry.tf_buffer import TfBuffer
 from vine_seg_ros.messages.settings import GroundSettings
-from vine_seg_ros.messages.synchroniser import SensorSynchroniser, add_transforms
+from vine_seg_ros.messages.synchroniser import ImageKey, SensorSynchroniser, add_transforms
 from vine_seg_ros.recordings.bags.writer import BAG_MESSAGES
 from vine_seg_ros.simulation.drive import mount_of
 from vine_seg_ros.simulation.renderer import render
@@ -32,19 +31,20 @@ class Shot:
             make.header(self.stamp, "odom"), "base_link", pose_at(self.camera.position * (1, 1, 0))
         )
 
-    def surroundings(self, image_topic="/image"):
+    def camera_state(self, depth=True, shape=SHAPE, target="odom", topic="/image", **settings):
+        """As a synchroniser gives it from the messages. It raises if anything is missing."""
         transforms = TfBuffer()
         add_transforms(transforms, self.mount, static=True)
         add_transforms(transforms, self.odometry, static=False)
-        around = SensorSynchroniser(transforms, image_topic, "/camera_info", "/depth")
-        around.info = self.info
-        around.depths.append(self.depth)
-        return around
-
-    def camera_state(self, depth=True, shape=SHAPE, target="odom", **settings):
-        around, shot = self.surroundings(), (OPTICAL, self.stamp, shape)
-        camera_state = around.camera_state(*shot, GroundSettings(**settings), target)
-        return replace(camera_state, depth=around.depth(*shot) if depth else None)
+        synchroniser = SensorSynchroniser(transforms, topic, "/camera_info", "/depth", depth)
+        synchroniser.add_info(self.info)
+        if depth:
+            synchroniser.add_depth(self.depth)
+        image = ImageKey(OPTICAL, self.stamp, shape)
+        matched = synchroniser.synchronise(image, GroundSettings(**settings), target)
+        if matched.missing:
+            raise VineSegError(matched.missing[0])
+        return matched.camera_state
 
     def error(self, base):
         """The distance to the nearest true base."""

@@ -11,7 +11,6 @@ from vine_seg_ros import VineSegError
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.frames.vines import Vine
 from vine_seg_ros.geometry.poses import pose_at, transform_points
-from vine_seg_ros.messages.settings import GroundSettings
 from vine_seg_ros.tracking.localisation import locate
 from vine_seg_ros.tracking.rows import Passed, beside_the_path, gaps_between
 from vine_seg_ros.tracking.surface import surface_of
@@ -72,8 +71,7 @@ def test_distortion_binning_and_a_region_of_interest_are_honoured():
 def test_a_rectified_topic_uses_the_projection_matrix():
     shot = Shot()
     shot.info = replace(shot.info, k=shot.info.k * 2, d=np.full(5, 0.1))
-    around = shot.surroundings("/camera/image_rect_color")
-    model = around.camera_state(OPTICAL, shot.stamp, SHAPE, GroundSettings(), "odom").camera_model
+    model = shot.camera_state(topic="/camera/image_rect_color").camera_model
     assert (model.focal[0], model.is_distorted) == (pytest.approx(shot.camera.focal), False)
 
 

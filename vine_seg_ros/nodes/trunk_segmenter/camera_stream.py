@@ -21,12 +21,13 @@ from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.messages.reading import image_of, stamp_of
 from vine_seg_ros.messages.results import ImageResult
+from vine_seg_ros.messages.synchroniser import ImageKey
 from vine_seg_ros.nodes.common.image_input import ImageInput
 from vine_seg_ros.nodes.common.worker import Worker
 from vine_seg_ros.nodes.trunk_segmenter.health import Health
+from vine_seg_ros.nodes.trunk_segmenter.locator import Locator
 from vine_seg_ros.nodes.trunk_segmenter.model_slot import ModelSlot
 from vine_seg_ros.nodes.trunk_segmenter.outputs import Outputs
-from vine_seg_ros.nodes.trunk_segmenter.positions import Positions
 from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings
 from vine_seg_ros.nodes.trunk_segmenter.watchdog import Watchdog
 from vine_seg_ros.tracking.target_selector import TargetSelector
@@ -45,12 +46,12 @@ class CameraStream:
         model: ModelSlot,
         inference: Worker,
         watchdog: Watchdog,
-        positions: Positions,
+        locator: Locator,
         settings: NodeSettings,
     ) -> None:
         self.settings = settings
         self._node, self._prefix, self._outputs, self._model = node, prefix, outputs, model
-        self._inference, self._watchdog, self.positions = inference, watchdog, positions
+        self._inference, self._watchdog, self.locator = inference, watchdog, locator
         self._decoder, self._publisher, self._painter = (
             Worker(name) for name in ("decoder", "publisher", "overlay")
         )
@@ -66,13 +67,13 @@ class CameraStream:
     def watch(self) -> None:
         """Follow changes of the camera's QoS, and say so when it is silent."""
         self._input.refresh(self.settings.compressed)
-        self.positions.watch()
+        self.locator.watch()
         if self._health.silent:
             self._health.silence.note(self._input.explain_silence())
 
     def status(self) -> DiagnosticStatus:
         """This camera's diagnostics."""
-        missing = self._input.topic if self._health.silent else "; ".join(self.positions.missing)
+        missing = self._input.topic if self._health.silent else "; ".join(self.locator.missing)
         if self._health.silent:
             self.watch()
         elif missing:
@@ -83,7 +84,7 @@ class CameraStream:
                 for each in (self._decoder, self._inference, self._publisher)
             ),
             "missing": missing,
-            "positions": self.positions.source,
+            "positions": self.locator.source,
             "target": self._target_state,
             "runtime": self._model.pipeline.runtime,
             "model_hash": self._model.pipeline.model_hash,
@@ -98,7 +99,7 @@ class CameraStream:
         self._input.close()
         self._node.destroy_subscription(self._select)
         del self._input, self._select
-        for worker in (self._decoder, self._publisher, self._painter, self.positions):
+        for worker in (self._decoder, self._publisher, self._painter, self.locator):
             worker.close()
 
     def _on_select(self, selection: PointStamped) -> None:
@@ -130,7 +131,9 @@ class CameraStream:
                 log.warning("No target: %s", error)
         started = time.monotonic()
         try:
-            camera_state, exact = self.positions.look_up(message, image.shape[:2])
+            camera_state, exact = self.locator.look_up(
+                ImageKey(message.header.frame_id, stamp_of(message), image.shape[:2])
+            )
             with self._watchdog.attempt():
                 found, target = self._attention.look(
                     self._model.pipeline,
@@ -147,7 +150,7 @@ class CameraStream:
         self._target_state = self._attention.target_state
         result = ImageResult(message.header, image, found, target)
         survey = self._attention.tracker.survey
-        place = partial(self.positions.offer, result, survey, camera_state if exact else None)
+        place = partial(self.locator.offer, result, survey, camera_state if exact else None)
         self._publisher.offer(self._prefix, partial(self._publish, result, place, arrived))
 
     def _publish(self, result: ImageResult, place: Callable[[], None], arrived: float) -> None:

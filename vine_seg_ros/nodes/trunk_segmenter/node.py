@@ -18,9 +18,9 @@ from vine_seg_ros.nodes.common.parameters import declare, from_ros
 from vine_seg_ros.nodes.common.process import spin
 from vine_seg_ros.nodes.common.worker import Worker
 from vine_seg_ros.nodes.trunk_segmenter.camera_stream import CameraStream
+from vine_seg_ros.nodes.trunk_segmenter.locator import Locator
 from vine_seg_ros.nodes.trunk_segmenter.model_slot import ModelSlot
 from vine_seg_ros.nodes.trunk_segmenter.outputs import Outputs
-from vine_seg_ros.nodes.trunk_segmenter.positions import Positions
 from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings, PlaceSettings
 from vine_seg_ros.nodes.trunk_segmenter.tf_input import TfInput
 from vine_seg_ros.nodes.trunk_segmenter.watchdog import Watchdog
@@ -101,9 +101,9 @@ class TrunkSegmenter(LifecycleNode):
         self._inference, self._tf = Worker("inference"), TfInput(self)
         shared = self._model, self._inference, self._watchdog
         for prefix, outputs in self._outputs.items():
-            positions = Positions(self, prefix, outputs, self._tf.transforms, self._place)
+            locator = Locator(self, prefix, outputs, self._tf.transforms, self._place)
             self._streams.append(
-                CameraStream(self, prefix, outputs, *shared, positions, self._settings)
+                CameraStream(self, prefix, outputs, *shared, locator, self._settings)
             )
 
     def _stop(self) -> None:
@@ -120,7 +120,7 @@ class TrunkSegmenter(LifecycleNode):
             self._model.request(model, detection)
         self._values, self._settings, self._place = values, settings, place
         for stream in self._streams:
-            stream.settings, stream.positions.settings = settings, place
+            stream.settings, stream.locator.settings = settings, place
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
