@@ -16,7 +16,7 @@ from vine_seg_ros.geometry.poses import pose_at, transform_points
 from vine_seg_ros.simulation.drive import drive, mount_of
 from vine_seg_ros.simulation.viewpoints import robot_camera
 from vine_seg_ros.simulation.vineyard import Vineyard
-from vine_seg_ros.tracking.rows import Passed, beside_the_path
+from vine_seg_ros.tracking.rows import Candidate, nearest_rows
 from vine_seg_ros.tracking.tracker import Tracker
 
 INSIDE_95 = 7.815  # squared deviations, in three dimensions
@@ -26,7 +26,7 @@ SEEDS = range(201, 209)
 DRIVES = ((1.3, 50), (1.3, 50), (1.3, 50), (1.7, 10), (1.0, 10), (0.7, 10), (0.5, 10), (0.35, 10))
 
 
-def _outlook(camera, moment, with_depth):
+def _camera_state(camera, moment, with_depth):
     centre = np.array(camera.shape[::-1]) / 2
     lens = CameraModel(camera.shape, np.full(2, camera.focal), centre, np.zeros(0))
     depth = moment.millimetres if with_depth else None
@@ -50,16 +50,16 @@ class Score:
     ids: dict = field(default_factory=lambda: defaultdict(list))  # by true vine of the near row
     bases: dict = field(default_factory=dict)  # of those, when they were closest
     views: Counter = field(default_factory=Counter)
-    left: list = field(default_factory=list)  # the vines that the survey ended with
+    removed: list = field(default_factory=list)  # the landmarks that have left the map
 
     def __post_init__(self):
-        self.tracker, self.frames = Tracker(self.left.append), 0
+        self.tracker, self.frames = Tracker(self.removed.append), 0
 
     def add(self, camera, moment, found, with_depth):
-        camera_state = _outlook(camera, moment, with_depth)
+        camera_state = _camera_state(camera, moment, with_depth)
         self.frames += 1
-        found = self.tracker.identify(found, self.frames * FRAME_NS, camera_state)
-        trunks = {each.index: each for each in self.tracker.survey.update(found, camera_state)}
+        tracked = self.tracker.associate(found, self.frames * FRAME_NS, camera_state)
+        trunks = {each.index: each for each in self.tracker.locate(tracked, camera_state)}
         pairs = {}  # of two boxes on one trunk, the one that has a position counts
         for index, tube in enumerate(owners(found, moment.view)):
             if tube and not pairs.get(tube):
@@ -81,8 +81,8 @@ class Score:
                 self.errors.append((distance, np.nan, np.nan, np.nan))
 
     def mapped(self):
-        self.tracker.survey.leave()
-        return beside_the_path(list(filter(None, map(Passed.of, self.left))))
+        self.tracker.finish()
+        return nearest_rows(list(filter(None, map(Candidate.of, self.removed))))
 
     @property
     def id_changes(self):
@@ -130,10 +130,8 @@ def _cost(pipeline):
             found = pipeline(moment.view.image)
             found.label_image()
             middle = time.perf_counter()
-            camera_state = _outlook(camera, moment, True)
-            tracker.survey.update(
-                tracker.identify(found, number * FRAME_NS, camera_state), camera_state
-            )
+            camera_state = _camera_state(camera, moment, True)
+            tracker.locate(tracker.associate(found, number * FRAME_NS, camera_state), camera_state)
             times.append((middle - started, time.perf_counter() - middle, len(found)))
         inference, placing, trunks = np.median(times, axis=0)
         rows.append(
@@ -154,11 +152,11 @@ def _cost(pipeline):
     tracker, rows, process = Tracker(), [], psutil.Process()
     for stretch in range(1, 6):
         started, frames = time.perf_counter(), 0
-        while max(tracker.survey.vines, default=0) < 1000 * stretch or frames < 1:
+        while max(tracker.landmarks.ids, default=0) < 1000 * stretch or frames < 1:
             frames, number = frames + 1, number + 1
             odometry = pose_at(np.array([number // 4 * 7.0, 0, 0]))
             moved_on = replace(camera_state, robot_in_odom=odometry, robot_in_target=odometry)
-            tracker.survey.update(tracker.identify(found, number * 10**9, moved_on), moved_on)
+            tracker.locate(tracker.associate(found, number * 10**9, moved_on), moved_on)
         rows.append(
             [
                 1000 * stretch,

@@ -11,17 +11,18 @@ from vine_seg_ros import VineSegError
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.frames.vines import Vine
 from vine_seg_ros.geometry.poses import pose_at, transform_points
-from vine_seg_ros.tracking.localisation import locate
-from vine_seg_ros.tracking.rows import Passed, beside_the_path, gaps_between
+from vine_seg_ros.tracking.localisation import observe
+from vine_seg_ros.tracking.rows import Candidate, gaps_between, nearest_rows
 from vine_seg_ros.tracking.surface import surface_of
 from vine_seg_ros.tracking.target_selector import TargetSelector
+from vine_seg_ros.tracking.track import TrackState
 from vine_seg_ros.tracking.tracker import Tracker
 
 
 def seen(shot, camera_state, found=None, tracker=None):
     """The trunks of the near row, by instance."""
     tracker, found = tracker or Tracker(), shot.view.trunks if found is None else found
-    trunks = tracker.survey.update(tracker.identify(found, shot.stamp, camera_state), camera_state)
+    trunks = tracker.locate(tracker.associate(found, shot.stamp, camera_state), camera_state)
     return {each.index: each for each in trunks if each.distance < 2.5}
 
 
@@ -79,7 +80,7 @@ def test_millimetres_and_metres_give_the_same_base():
     shot = Shot()
     camera_state = shot.camera_state()
     first, second = (
-        locate(shot.view.trunks, replace(camera_state, depth=each)).bases[0]
+        observe(shot.view.trunks, replace(camera_state, depth=each)).bases[0]
         for each in (shot.millimetres, np.float32(shot.millimetres) / 1000)
     )
     np.testing.assert_allclose(first, second, atol=1e-5)
@@ -92,16 +93,16 @@ def test_unknown_and_bleeding_depths_are_left_out_and_all_unknown_is_no_depth():
     for row, value in enumerate([0, np.nan, np.inf]):
         depth[row::5] = value
     depth[cv2.erode(found.mask(0).view(np.uint8), np.ones((1, 5))) < found.mask(0)] = 4
-    located = locate(found, replace(camera_state, depth=depth))
-    assert located.by_depth[0]
-    assert shot.error(transform_points(camera_state.robot_in_odom, located.bases[0])) < 0.02
+    observed = observe(found, replace(camera_state, depth=depth))
+    assert observed.from_depth[0]
+    assert shot.error(transform_points(camera_state.robot_in_odom, observed.bases[0])) < 0.02
 
     blind = replace(camera_state, depth=np.zeros(SHAPE, np.uint16))
-    assert not locate(found, blind).by_depth[0]
+    assert not observe(found, blind).from_depth[0]
     on_the_ground = replace(
         blind, camera_in_robot=pose_at(np.zeros(3), camera_state.camera_in_robot[:3, :3])
     )
-    assert not locate(found, on_the_ground).known[0]
+    assert not observe(found, on_the_ground).valid[0]
 
 
 def test_depth_finds_the_ground_even_if_the_robots_frame_is_not_on_it():
@@ -204,7 +205,7 @@ def test_ids_survive_a_long_occlusion_a_return_and_long_steps_and_reset_with_tim
     assert len(ids) >= 5
     assert all(len(each) == 1 for each in ids.values())
     assert len(set.union(*ids.values())) == len(ids)
-    assert tracker.identify(shot.view.trunks, 1, None).ids == tuple(
+    assert tracker.associate(shot.view.trunks, 1, None).found.ids == tuple(
         range(1, len(shot.view.trunks) + 1)
     )
 
@@ -220,19 +221,16 @@ def test_vines_are_forgotten_behind_the_robot():
             replace(camera_state, robot_in_odom=odometry, robot_in_target=odometry),
             tracker=tracker,
         )
-    assert len(tracker.survey.vines) < 20 < 200 < len(left)
+    assert len(tracker.landmarks.ids) < 20 < 200 < len(left)
 
 
 def test_the_nearest_is_by_distance_once_that_is_known():
     class Pipeline:
-        def detect(self, found):
-            return found
-
         def segment(self, image, found, only):
             self.chosen = only
             return found
 
-    shot, attention, pipeline = Shot(), TargetSelector(), Pipeline()
+    shot, tracker, selector, pipeline = Shot(), Tracker(), TargetSelector(), Pipeline()
     camera_state = shot.camera_state()
     near, far = sorted(seen(shot, camera_state).values(), key=lambda each: each.distance)[:2]
     found = shot.view.trunks.take([near.index, far.index])
@@ -243,8 +241,8 @@ def test_the_nearest_is_by_distance_once_that_is_known():
     )
     choices = []
     for step in range(2):
-        tracked, _ = attention.look(pipeline, found, step, "nearest", camera_state)
-        attention.tracker.survey.update(tracked, camera_state)
+        tracked = tracker.associate(found, step, camera_state)
+        tracker.locate(selector.segment(pipeline, None, tracked, "nearest")[0], camera_state)
         choices += pipeline.chosen
     assert choices == [1, 0]
 
@@ -263,17 +261,17 @@ def test_a_map_has_the_nearest_row_on_each_side_with_their_gaps(heading):
     def point(x, y):
         return np.array([((x + 1j * y) * turn).real, ((x + 1j * y) * turn).imag, 0])
 
-    passed = [
-        Passed(Vine(n, point(x, y) + rng.normal(0, 0.03, 3), 0.05), point(x - 0.3, 0), 20, 0.6)
+    candidates = [
+        Candidate(Vine(n, point(x, y) + rng.normal(0, 0.03, 3), 0.05), point(x - 0.3, 0), 20, 0.6)
         for n, (x, y) in enumerate(places, 1)
     ]
-    passed.append(Passed(Vine(35, point(11.4, 1), 0.05), point(11, 0), 8, 0.6))  # a post
-    passed.append(Passed(Vine(201, point(38, -0.5), 0.05), point(38, 0), 4, 0.4))  # a shadow
-    vines = beside_the_path(passed)
+    candidates.append(Candidate(Vine(35, point(11.4, 1), 0.05), point(11, 0), 8, 0.6))  # a post
+    candidates.append(Candidate(Vine(201, point(38, -0.5), 0.05), point(38, 0), 4, 0.4))  # a shadow
+    vines = nearest_rows(candidates)
     assert len(vines) == 77
     gaps = sorted((x + 1j * y for x, y in gaps_between(vines)), key=abs)
     np.testing.assert_allclose(np.array(gaps) / turn, [7 + 1j, 20 - 1.2j, 21 - 1.2j], atol=0.1)
-    assert beside_the_path([]) == gaps_between([]) == gaps_between(vines[:1]) == []
+    assert nearest_rows([]) == gaps_between([]) == gaps_between(vines[:1]) == []
 
 
 def test_a_box_that_keeps_standing_elsewhere_gets_a_new_id_and_the_right_position():
@@ -284,7 +282,7 @@ def test_a_box_that_keeps_standing_elsewhere_gets_a_new_id_and_the_right_positio
     results = [seen(shot, each, found, tracker).get(0) for each in [leaf] * 4 + [camera_state] * 8]
     assert [each and each.id for each in results] == [1] * 4 + [None] * 5 + [2] * 3
     assert shot.error(results[-1].base) < 0.03
-    assert not tracker.knows(1)
+    assert tracker.associate(found, shot.stamp, camera_state).state_of(1) is TrackState.REMOVED
 
 
 def test_a_post_is_no_vine_even_where_a_known_vine_stands():
@@ -293,11 +291,11 @@ def test_a_post_is_no_vine_even_where_a_known_vine_stands():
     pair = shot.view.trunks.take(sorted(seen(shot, camera_state))[:2])
 
     def show(*classes):
-        found = tracker.identify(replace(pair, classes=classes), shot.stamp, camera_state)
-        return found.ids, [each.id for each in tracker.survey.update(found, camera_state)]
+        tracked = tracker.associate(replace(pair, classes=classes), shot.stamp, camera_state)
+        return tracked.found.ids, [each.id for each in tracker.locate(tracked, camera_state)]
 
     assert [show("post", "trunk") for _ in range(4)] == [((1, 2), [2])] * 4
     assert [show("post", "post") for _ in range(4)] == [((1, 3), [])] * 4
     assert show("post", "trunk") == ((1, 2), [2])
-    tracker.survey.leave()
-    assert [(each.id, each.sightings) for each in left] == [(2, 5)]
+    tracker.finish()
+    assert [(each.id, each.observations) for each in left] == [(2, 5)]

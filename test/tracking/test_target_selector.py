@@ -6,6 +6,7 @@ import pytest
 from vine_seg_ros import VineSegError
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.tracking.target_selector import TargetSelector
+from vine_seg_ros.tracking.tracker import Tracker
 
 FRAME_NS = 33_000_000
 
@@ -14,19 +15,17 @@ class Scene:
     """Stands in for the pipeline with scripted trunks, each given as its left edge and its base."""
 
     def __init__(self, mode="on_demand"):
-        self.attention, self.mode, self.now = TargetSelector(), mode, 10**9
+        self.tracker, self.selector, self.mode, self.now = Tracker(), TargetSelector(), mode, 10**9
 
     def show(self, *trunks, after=FRAME_NS, shape=(480, 640), classes=()):
         """The target's left edge, if any."""
         self.now += after
         boxes = np.array([(x, 100, x + 30, base) for x, base in trunks], np.float32).reshape(-1, 4)
-        self.found, target = self.attention.look(
-            self, Instances.of_boxes(shape, boxes, classes=classes), self.now, self.mode
-        )
+        found = Instances.of_boxes(shape, boxes, classes=classes)
+        tracked = self.tracker.associate(found, self.now, None)
+        tracked, target = self.selector.segment(self, None, tracked, self.mode)
+        self.found = tracked.found
         return None if target is None else trunks[target][0]
-
-    def detect(self, image):
-        return image
 
     def segment(self, image, found, only=None):
         return replace(
@@ -53,7 +52,7 @@ class Scene:
 def test_the_mode_decides_which_trunks_get_masks(mode, expected):
     scene, trunks = Scene(mode), [(0, 300), (100, 400), (200, 350)]
     scene.show(*trunks)
-    scene.attention.select(10, 200)
+    scene.selector.select(10, 200)
     assert scene.show(*trunks) == 0
     assert scene.segmented == expected
 
@@ -71,29 +70,29 @@ def test_a_selection_in_an_older_frame_follows_its_trunk_to_the_present():
     clicked = scene.now
     for step in range(1, 10):
         scene.show((400 - 10 * step, 400), (300 - 10 * step, 400))
-    scene.attention.select(315, 200, clicked)
+    scene.selector.select(315, 200, clicked)
     assert scene.show((300, 400), (200, 400)) == 200
 
 
 def test_a_missed_target_is_empty_then_returns_and_a_lost_one_stays_lost():
     scene = Scene()
     scene.show((100, 400))
-    scene.attention.select(110, 200)
-    assert (scene.show(), scene.attention.target_state) == (None, "missed")
+    scene.selector.select(110, 200)
+    assert (scene.show(), scene.selector.target_state) == (None, "missed")
     assert [scene.show((102, 400)) for _ in range(4)] == [102] * 4
     for _ in range(20):
         scene.show()
     assert scene.show((102, 400)) == 102  # hidden for two thirds of a second
     for _ in range(32):
         scene.show()
-    assert (scene.show((102, 400)), scene.attention.target_state) == (None, "lost")
+    assert (scene.show((102, 400)), scene.selector.target_state) == (None, "lost")
 
 
 @pytest.mark.parametrize("speed", [5, 15])
 def test_a_neighbour_that_slides_into_a_missed_targets_place_is_not_taken(speed):
     scene = Scene()
     scene.show((100, 400), (125, 400))
-    scene.attention.select(105, 200)
+    scene.selector.select(105, 200)
     assert [scene.show((125 - speed * step, 400)) for step in range(1, 6)] == [None] * 5
 
 
@@ -101,7 +100,7 @@ def test_a_neighbour_that_slides_into_a_missed_targets_place_is_not_taken(speed)
 def test_after_a_jump_back_a_new_size_or_a_pause_a_similar_box_is_not_the_target(change):
     scene = Scene()
     scene.show((100, 400))
-    scene.attention.select(110, 200)
+    scene.selector.select(110, 200)
     assert scene.show((110, 400), **change) is None
 
 
@@ -112,9 +111,9 @@ def test_after_a_jump_back_a_new_size_or_a_pause_a_similar_box_is_not_the_target
 def test_a_selection_of_nothing_drops_the_old_target(selection, reason):
     scene = Scene()
     scene.show((100, 400))
-    scene.attention.select(110, 200)
+    scene.selector.select(110, 200)
     with pytest.raises(VineSegError, match=reason):
-        scene.attention.select(*selection)
+        scene.selector.select(*selection)
     assert scene.show((100, 400)) is None
 
 
@@ -137,16 +136,16 @@ def test_a_post_gets_a_mask_but_is_never_the_nearest(mode, classes, expected):
 def test_a_selection_never_takes_a_post():
     scene, objects, classes = Scene("all"), [(100, 400), (120, 400)], ["post", "trunk"]
     scene.show(*objects, classes=classes)
-    scene.attention.select(121, 200)  # in both boxes, and nearer to the post's middle
+    scene.selector.select(121, 200)  # in both boxes, and nearer to the post's middle
     assert scene.show(*objects, classes=classes) == 120
     with pytest.raises(VineSegError, match="no trunk"):
-        scene.attention.select(105, 200)
+        scene.selector.select(105, 200)
 
 
 @pytest.mark.parametrize(("name", "expected"), [("post", None), ("young vine", 100)])
 def test_the_target_survives_a_change_of_class_unless_to_a_post(name, expected):
     scene = Scene()
     scene.show((100, 400))
-    scene.attention.select(110, 200)
+    scene.selector.select(110, 200)
     assert scene.show((100, 400), classes=[name]) == expected
     assert scene.show((100, 400)) == 100

@@ -1,4 +1,4 @@
-"""Tracks a recording's trunks from frame to frame and, where it can, maps them."""
+"""Runs the tracker over a recording, for the ids in `--bag` and the files of `--map`."""
 
 import math
 from dataclasses import dataclass
@@ -13,56 +13,52 @@ from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.frames.vines import Trunk, write_vines
 from vine_seg_ros.geometry.poses import transform_points
 from vine_seg_ros.tracking.landmark import Landmark
-from vine_seg_ros.tracking.rows import Passed, beside_the_path, gaps_between
+from vine_seg_ros.tracking.rows import Candidate, gaps_between, nearest_rows
 from vine_seg_ros.tracking.tracker import Tracker
 
-WAY_STEP = 0.2  # metres between the points of the camera's way
+PATH_STEP = 0.2  # metres between the stored points of the camera's path
 
 
 @dataclass(frozen=True)
 class Mapped:
-    """How much a map holds."""
+    """How many vines and gaps a written map has."""
 
     vines: int
     gaps: int
 
 
 class Mapper:
-    """Takes one recording's frames in order."""
+    """Takes one recording's frames in order, and collects the vines that the robot passes."""
 
     def __init__(self, rate: float) -> None:
-        self._rate, self._tracker = rate, Tracker(self._keep)
-        self._passed: list[Passed] = []
-        self._way: list[list[float]] = []
+        """`rate`, in frames a second, stands in for the stamps of frames that have none."""
+        self._rate, self._tracker = rate, Tracker(on_removed=self._collect)
+        self._candidates: list[Candidate] = []
+        self._camera_path: list[list[float]] = []
 
     def add(self, frame: Frame, found: Instances) -> tuple[Instances, list[Trunk]]:
-        """The instances with ids, and the trunks of known position."""
-        counted = round(frame.index * NANOSECONDS / self._rate)
-        stamp, camera_state = (
-            counted if frame.stamp_ns is None else frame.stamp_ns,
-            frame.camera_state,
-        )
-        found = self._tracker.identify(found, stamp, camera_state)
-        if not camera_state:
-            return found, []
-        place = transform_points(camera_state.robot_in_target, camera_state.camera_in_robot[:3, 3])[
-            :2
-        ].tolist()
-        if not self._way or math.dist(place, self._way[-1]) > WAY_STEP:
-            self._way.append(place)
-        return found, self._tracker.survey.update(found, camera_state)
+        """Track a frame. Returns its instances with ids, and its trunks of known position."""
+        stamp_ns, state = frame.stamp_ns, frame.camera_state
+        if stamp_ns is None:
+            stamp_ns = round(frame.index * NANOSECONDS / self._rate)
+        if state:
+            position = transform_points(state.robot_in_target, state.camera_in_robot[:3, 3])[:2]
+            if not self._camera_path or math.dist(position, self._camera_path[-1]) > PATH_STEP:
+                self._camera_path.append(position.tolist())
+        tracked = self._tracker.associate(found, stamp_ns, state)
+        return tracked.found, self._tracker.locate(tracked, state)
 
     def write(self, out: Path) -> Mapped | None:
-        """Write `vines.csv` and `plan.svg` into a folder, unless no frame had an outlook."""
-        if not self._way:
+        """Write `vines.csv` and `plan.svg` into a folder, unless no frame had a camera state."""
+        if not self._camera_path:
             return None
-        self._tracker.survey.leave()
-        vines = beside_the_path(self._passed)
+        self._tracker.finish()
+        vines = nearest_rows(self._candidates)
         gaps = gaps_between(vines)
         write_vines(out / "vines.csv", vines)
-        write_plan(out / "plan.svg", vines, gaps, np.array(self._way))
+        write_plan(out / "plan.svg", vines, gaps, np.array(self._camera_path))
         return Mapped(len(vines), len(gaps))
 
-    def _keep(self, sighted: Landmark) -> None:
-        if passed := Passed.of(sighted):
-            self._passed.append(passed)
+    def _collect(self, landmark: Landmark) -> None:
+        if candidate := Candidate.of(landmark):
+            self._candidates.append(candidate)

@@ -1,4 +1,4 @@
-"""Which instances are vines."""
+"""Tells vines from posts by their class names."""
 
 import numpy as np
 
@@ -9,5 +9,5 @@ POST = "post"
 
 
 def are_vines(found: Instances) -> Array:
-    """True for each instance but the posts. A user's detector may call its vines anything."""
+    """True for each instance that is not a post. A user's detector may call its vines anything."""
     return np.array([name != POST for name in found.classes], bool)

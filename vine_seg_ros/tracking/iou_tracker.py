@@ -1,126 +1,117 @@
-"""Recognises a box in the next frame by its overlap with where it was expected."""
+"""Associates each frame's boxes with tracks, greedily by their IoU with the predicted boxes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Boxes
 from vine_seg_ros.geometry.boxes import box_iou
+from vine_seg_ros.tracking.track import BoxTrack, TrackState
 
-LEAST_OVERLAP = 0.2
-LEAST_OVERLAP_AFTER_A_PAUSE = 0.8  # the robot may have moved on by a whole vine
-PAUSE = 0.5  # seconds between frames
-SLIMMEST = 0.25  # of its height, a box's width is widened to: thin ones overlap too seldom
-CLEAR_LEAD = 1.5
-MOST_MISSES = 5  # frames in a row, for a box that was only glimpsed
-ESTABLISHED, PATIENCE = 5, 1.0  # after as many sightings, it may also hide for as many seconds
-
-
-@dataclass(eq=False)
-class _Followed:
-    box: Array
-    time: float  # of that box
-    motion: Array  # of its corners, in pixels a second
-    is_vine: bool
-    sightings: int = 1
-    misses: int = 0
+MIN_IOU = 0.2
+PAUSE = 0.5  # seconds between frames, beyond which the robot may have moved on by a whole vine
+MIN_IOU_AFTER_PAUSE = 0.8
+MIN_ASPECT = 0.25  # width over height; thinner boxes are widened, as they overlap too seldom
+MIN_IOU_RATIO = 1.5  # of the best track over an unmatched rival, or else the match is ambiguous
+_MISSING_WIDTH = np.array([1, -MIN_ASPECT, -1, MIN_ASPECT])  # a box @ this: MIN_ASPECT × h - w
+_OUTWARDS = np.array([-0.5, 0, 0.5, 0])
 
 
 class IouTracker:
-    """Numbers each frame's boxes. When in doubt it gives a new number, never a neighbour's."""
+    """Gives boxes ids from 1 up. An ambiguous box gets a new id, never a neighbour's."""
 
     def __init__(self) -> None:
-        self._followed: dict[int, _Followed] = {}
-        self._count, self._time = 0, 0.0
+        self._tracks: dict[int, BoxTrack] = {}
+        self._last_id, self._time = 0, 0.0
 
-    def __contains__(self, number: int) -> bool:
-        return number in self._followed
+    def states(self) -> dict[int, TrackState]:
+        """A copy of each live track's state, by id."""
+        return {track_id: track.state for track_id, track in self._tracks.items()}
 
-    def forget(self, numbers: Iterable[int] | None = None) -> None:
-        """These boxes, or all. Their numbers are not given again."""
-        for number in [*self._followed] if numbers is None else self._followed.keys() & numbers:
-            del self._followed[number]
+    def remove(self, ids: Iterable[int] | None = None) -> None:
+        """Remove these tracks, or all. Their ids are not given to new tracks."""
+        for track_id in [*self._tracks] if ids is None else self._tracks.keys() & ids:
+            del self._tracks[track_id]
 
     def rename(self, aliases: Mapping[int, int]) -> None:
-        """Go on under other numbers."""
-        for number in self._followed.keys() & aliases.keys():
-            renamed, rival = self._followed.pop(number), self._followed.get(aliases[number])
+        """Change ids from old to new. Of two tracks with one id, the one seen last stays."""
+        for old in self._tracks.keys() & aliases.keys():
+            renamed, rival = self._tracks.pop(old), self._tracks.get(aliases[old])
             if not rival or renamed.misses < rival.misses:
-                self._followed[aliases[number]] = renamed
+                self._tracks[aliases[old]] = renamed
 
     def update(
-        self, boxes: Boxes, vines: Array, seconds: float, expected: Mapping[int, Array]
+        self, boxes: Boxes, is_vine: Array, seconds: float, landmark_boxes: Mapping[int, Array]
     ) -> list[int]:
-        """The numbers of the next frame's boxes. A number never passes between a vine and a post.
+        """The id of each box of a frame that comes `seconds` after the previous one.
 
-        `vines` says which boxes are vines. `expected` has boxes of vines by number, and overrides
-        their motion in the image.
+        `landmark_boxes` are predictions from odometry, by id. They replace a track's own
+        prediction, and bring back an id whose track has been removed.
         """
         self._time += seconds
-        known = self._followed
-        guesses = {
-            number: each.box + each.motion * (self._time - each.time)
-            for number, each in known.items()
-            if number not in expected
-        }
-        numbers, places = [*expected, *guesses], [*expected.values(), *guesses.values()]
-        overlaps = box_iou(_widened(boxes), _widened(np.array(places).reshape(-1, 4)))
-        were_vines = np.array([each in expected or known[each].is_vine for each in numbers], bool)
-        overlaps[vines[:, None] != were_vines] = 0
-        if seconds > PAUSE:
-            guessed = overlaps[:, len(expected) :]
-            guessed[guessed < LEAST_OVERLAP_AFTER_A_PAUSE] = 0
-        recent = [each in expected or not known[each].misses for each in numbers]
-        matches = _pair(overlaps, recent)
+        after_pause, tracks = seconds > PAUSE, self._tracks
+        matches = self._associate(boxes, is_vine, landmark_boxes, after_pause)
 
-        given, motions = [], []
+        ids, velocities = [], []
         for row, box in enumerate(boxes):
-            if (column := matches.get(row)) is None:
-                self._count += 1
-            given.append(self._count if column is None else numbers[column])
-            if before := known.get(given[-1]):
-                x1, y1, x2, y2 = ((box - before.box) / (2 * (self._time - before.time))).tolist()
-                motion = np.array([x1 + x2, y1 + y2] * 2)
-                before.motion += (motion - before.motion) * max(1 / before.sightings, 0.3)
-                before.box, before.time, before.sightings = box, self._time, before.sightings + 1
-                motions.append(before.motion)
-        for number, each in list(known.items()):
-            each.misses = 0 if number in given else each.misses + 1
-            hiding = each.sightings >= ESTABLISHED and self._time - each.time <= PATIENCE
-            if each.misses > (0 if seconds > PAUSE else MOST_MISSES) and not hiding:
-                del known[number]
-        for number, box, is_vine in zip(given, boxes, vines.tolist(), strict=True):
-            if number not in known:  # it probably moves as the others do
-                usual = sum(motions, np.zeros(4)) / max(len(motions), 1)
-                known[number] = _Followed(box, self._time, usual, is_vine)
-        return given
+            self._last_id += row not in matches
+            ids.append(matches.get(row, self._last_id))
+            if track := tracks.get(ids[-1]):
+                track.mark_hit(box, self._time)
+                velocities.append(track.velocity)
+        for track_id in tracks.keys() - ids:
+            tracks[track_id].mark_missed(self._time, after_pause)
+            if tracks[track_id].state is TrackState.REMOVED:
+                del tracks[track_id]
+        for track_id, box, vine in zip(ids, boxes, is_vine.tolist(), strict=True):
+            if track_id not in tracks:  # it probably moves as the others do
+                velocity = sum(velocities, np.zeros(4)) / max(len(velocities), 1)
+                tracks[track_id] = BoxTrack(box, self._time, velocity, vine)
+        return ids
+
+    def _associate(
+        self, boxes: Boxes, is_vine: Array, landmark_boxes: Mapping[int, Array], after_pause: bool
+    ) -> dict[int, int]:
+        """The id for each box that matches, by the box's row. A vine never matches a post."""
+        others = {key: track for key, track in self._tracks.items() if key not in landmark_boxes}
+        ids, tracks, landmarks = [*landmark_boxes, *others], others.values(), len(landmark_boxes)
+        predicted = [*landmark_boxes.values(), *(each.predict(self._time) for each in tracks)]
+        ious = box_iou(_widened(boxes), _widened(np.array(predicted).reshape(-1, 4)))
+        was_vine = np.array([True] * landmarks + [each.is_vine for each in tracks], bool)
+        ious[is_vine[:, None] != was_vine] = 0
+        if after_pause:
+            without_odometry = ious[:, landmarks:]
+            without_odometry[without_odometry < MIN_IOU_AFTER_PAUSE] = 0
+        preferred = [True] * landmarks + [each.state is not TrackState.MISSED for each in tracks]
+        return {row: ids[column] for row, column in _match(ious, preferred).items()}
 
 
 def _widened(boxes: Boxes) -> Boxes:
-    extra = np.maximum(boxes @ _SHORTFALL, 0)
+    extra = np.maximum(boxes @ _MISSING_WIDTH, 0)
     widened: Boxes = boxes + extra[:, None] * _OUTWARDS
     return widened
 
 
-_SHORTFALL, _OUTWARDS = np.array([1, -SLIMMEST, -1, SLIMMEST]), np.array([-0.5, 0, 0.5, 0])
+def _match(ious: Array, preferred: list[bool]) -> dict[int, int]:
+    """Match rows (boxes) with columns (tracks): the preferred columns first, then by IoU.
 
-
-def _pair(overlaps: Array, recent: list[bool]) -> dict[int, int]:
-    """Columns by row, best first. A box that continues a recent trunk is no missed one's return."""
-    rows, columns = (each.tolist() for each in (overlaps >= LEAST_OVERLAP).nonzero())
-    claims = zip(overlaps[rows, columns].tolist(), rows, columns, strict=True)
+    A match is dropped if an equally preferred column that stays unmatched fits almost as well.
+    """
+    rows, columns = (each.tolist() for each in (ious >= MIN_IOU).nonzero())
+    candidates = zip(ious[rows, columns].tolist(), rows, columns, strict=True)
     ranked = sorted(
-        ((recent[column], value, row, column) for value, row, column in claims), reverse=True
+        ((preferred[column], iou, row, column) for iou, row, column in candidates), reverse=True
     )
-    pairs: dict[int, int] = {}
-    values, taken = {}, set()
-    for _, value, row, column in ranked:
-        if row not in pairs and column not in taken:
-            pairs[row], values[row] = column, value
+    matches: dict[int, int] = {}
+    matched_ious, taken = {}, set()
+    for _, iou, row, column in ranked:
+        if row not in matches and column not in taken:
+            matches[row], matched_ious[row] = column, iou
             taken.add(column)
-    for is_recent, value, row, column in ranked:  # a rival that is left without a box casts doubt
-        equal = column not in taken and row in pairs and is_recent == recent[pairs[row]]
-        if equal and value * CLEAR_LEAD > values[row]:
-            del pairs[row]
-    return pairs
+    for is_preferred, iou, row, column in ranked:
+        is_rival = (
+            column not in taken and row in matches and is_preferred == preferred[matches[row]]
+        )
+        if is_rival and iou * MIN_IOU_RATIO > matched_ious[row]:
+            del matches[row]
+    return matches

@@ -1,8 +1,7 @@
-"""The vines around the robot, in the odometry frame. Each sighting refines one of them."""
+"""The vines around the robot as landmarks: when one is created, merged, updated and removed."""
 
 import math
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -10,170 +9,178 @@ from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.frames.camera_state import CameraState
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.frames.vines import Trunk
-from vine_seg_ros.geometry.boxes import clip_boxes
-from vine_seg_ros.geometry.poses import IDENTITY, rotate_covariance, transform_points
+from vine_seg_ros.geometry.poses import IDENTITY, Pose, rotate_covariance, transform_points
 from vine_seg_ros.tracking.classes import are_vines
-from vine_seg_ros.tracking.landmark import LEAST_SIGHTINGS, SAME_PLACE, Landmark, fuse
-from vine_seg_ros.tracking.localisation import Located, locate
-from vine_seg_ros.tracking.observation import Observation
+from vine_seg_ros.tracking.landmark import MIN_SPACING, Landmark, kalman_update
+from vine_seg_ros.tracking.localisation import Observations, observe
+from vine_seg_ros.tracking.map_snapshot import MapSnapshot
+from vine_seg_ros.tracking.matched_frame import MatchedFrame
+from vine_seg_ros.tracking.track import TrackState
 
-REMEMBERED = 10.0  # metres around the camera
-MOST_VINES = 300
-TRIAL_FRAMES = 10  # after which a glimpse is forgotten
-MOST_MISFITS = 4
-SECOND_LOOKS = (0, 1, 2, 4, 8)  # sightings after which a vine may turn out to be a known one
+RADIUS = 10.0  # metres around the camera, beyond which a landmark is removed
+MAX_LANDMARKS = 300
+MAX_REJECTED = 30  # ids that are remembered
+RECENT_FRAMES = 10  # a tentative landmark that is missed for longer is removed
+MAX_GATE_FAILURES = 4  # in a row
+DUPLICATE_CHECKS = (0, 1, 2, 4, 8)  # counts of observations at which a landmark may be merged
 
 
 class LandmarkMap:
-    """One thread updates it, while another may ask what to expect."""
+    """Landmarks in the odometry frame, by the ids of their boxes. It is for one thread only."""
 
-    def __init__(self, on_leaving: Callable[[Landmark], None] = lambda _: None) -> None:
-        """`on_leaving` gets each vine that is forgotten."""
-        self.vines: dict[int, Landmark] = {}
-        self.aliases: dict[int, int] = {}  # ids that turned out to be of a known vine
-        self.ended: tuple[int, ...] = ()  # ids whose box has gone over to something else
-        self.distances: dict[int, float] = {}  # by id, in the newest frame
-        self._on_leaving, self._lock = on_leaving, threading.Lock()
-        self._frames, self._travelled = 0, 0.0
-        self._place: list[float] | None = None
-
-    def expect(self, camera_state: CameraState) -> dict[int, Array]:
-        """By id, the box of each vine that should be in the frame."""
-        with self._lock:
-            vines = [each for each in self.vines.values() if each.outline is not None]
-            outlines = np.array([each.outline for each in vines])
-        if camera_state.robot_in_odom is None or not vines:
-            return {}
-        camera = camera_state.robot_in_odom @ camera_state.camera_in_robot
-        seen = (outlines - camera[:3, 3]) @ camera[:3, :3]
-        ahead = seen[..., 2].min(1) > 0.05
-        seen[~ahead] = 1
-        ends = camera_state.camera_model.project(seen.reshape(-1, 3)).reshape(-1, 2, 2)
-        half = (
-            np.array([each.width for each in vines])
-            * camera_state.camera_model.focal[0]
-            / seen[..., 2].sum(1)
-        )
-        middle = ends[..., 0].mean(1)
-        boxes = np.array([middle - half, ends[:, 0, 1], middle + half, ends[:, 1, 1]]).T
-        boxes = clip_boxes(boxes, camera_state.camera_model.shape)
-        shown = ahead & (boxes[:, 2:] > boxes[:, :2]).all(1)
-        return {vines[index].id: boxes[index] for index in shown.nonzero()[0].tolist()}
+    def __init__(self, on_removed: Callable[[Landmark], None]) -> None:
+        """`on_removed` gets each landmark that leaves the map, unless it was merged."""
+        self._landmarks: dict[int, Landmark] = {}
+        self._aliases: dict[int, int] = {}  # from a duplicate's id to that of the older landmark
+        self._rejected: tuple[int, ...] = ()  # ids that failed the gate too often
+        self._on_removed = on_removed
+        self._frame, self._travelled = 0, 0.0  # frames taken in; metres that the camera has moved
+        self._camera_position: list[float] | None = None
 
     def update(self, found: Instances, camera_state: CameraState) -> list[Trunk]:
-        """Take a tracked frame in, and return its trunks of known position, in the target frame."""
-        robot = IDENTITY if camera_state.robot_in_odom is None else camera_state.robot_in_odom
-        camera = transform_points(robot, camera_state.camera_in_robot[:3, 3])
-        located = locate(found, camera_state)
-        with self._lock:
-            if (
-                camera_state.robot_in_odom is None
-            ):  # nothing can be carried from one frame to the next
-                self.vines, self.aliases = {}, {}
-            self._advance(camera.tolist())
-            trunks = []
-            if shown := self._take_in(found, located, robot, camera):
-                sighting = Observation(
-                    found, located, camera_state, robot, [*shown], [*shown.values()]
-                )
-                sighting.note()
-                trunks = sighting.trunks()
-            if camera_state.robot_in_odom is None:
-                self.vines = {}
-        self.distances = {each.id: each.distance for each in trunks}
+        """Take in a frame's instances with ids, and return its trunks of known position."""
+        odometry = camera_state.robot_in_odom
+        robot = IDENTITY if odometry is None else odometry
+        camera_position = transform_points(robot, camera_state.camera_in_robot[:3, 3])
+        observations = observe(found, camera_state)
+        if odometry is None:  # nothing can be carried from one frame to the next
+            self._landmarks, self._aliases = {}, {}
+        self._advance(camera_position.tolist())
+
+        trunks = []
+        if matches := self._fuse(found, observations, robot, camera_position):
+            matched = MatchedFrame(
+                found, observations, camera_state, robot, [*matches], [*matches.values()]
+            )
+            matched.update_shapes()
+            trunks = matched.trunks()
+        if odometry is None:
+            self._landmarks = {}
         return trunks
 
-    def leave(self) -> None:
-        """Forget every vine."""
-        with self._lock:
-            self._forget(list(self.vines.values()))
+    def snapshot(self, trunks: Iterable[Trunk]) -> MapSnapshot:
+        """A copy for other threads, with the distances of the newest frame's trunks."""
+        landmarks = [each for each in self._landmarks.values() if each.box_ends is not None]
+        return MapSnapshot(
+            ids=tuple(each.id for each in landmarks),
+            box_ends=np.array([each.box_ends for each in landmarks]),
+            box_widths=np.array([each.box_width for each in landmarks]),
+            aliases=dict(self._aliases),
+            rejected=self._rejected,
+            distances={each.id: each.distance for each in trunks},
+        )
 
-    def _advance(self, place: list[float]) -> None:
-        self._travelled += math.dist(place, self._place or place)
-        self._frames, self._place = self._frames + 1, place
-        if self._frames % TRIAL_FRAMES == 0 or len(self.vines) > MOST_VINES:
-            by_age = sorted(self.vines.values(), key=lambda each: -each.last_frame)
-            self._forget(
+    def clear(self) -> None:
+        """Remove every landmark."""
+        self._remove(list(self._landmarks.values()))
+
+    def _advance(self, camera_position: list[float]) -> None:
+        """Count a frame and the camera's motion, and now and then prune the map."""
+        self._travelled += math.dist(camera_position, self._camera_position or camera_position)
+        self._frame, self._camera_position = self._frame + 1, camera_position
+        if self._frame % RECENT_FRAMES == 0 or len(self._landmarks) > MAX_LANDMARKS:
+            newest_first = sorted(self._landmarks.values(), key=lambda each: -each.last_frame)
+            self._remove(
                 [
                     each
-                    for rank, each in enumerate(by_age)
-                    if rank >= MOST_VINES
-                    or math.dist(each.base, place) > REMEMBERED
-                    or (
-                        each.sightings < LEAST_SIGHTINGS
-                        and self._frames - each.last_frame > TRIAL_FRAMES
-                    )
+                    for rank, each in enumerate(newest_first)
+                    if rank >= MAX_LANDMARKS
+                    or math.dist(each.base, camera_position) > RADIUS
+                    or (each.state is TrackState.TENTATIVE and not self._is_recent(each))
                 ]
             )
 
-    def _forget(self, vines: list[Landmark]) -> None:
-        for each in vines:
-            self.vines.pop(each.id, None)
-            self._on_leaving(each)
-        kept = [pair for pair in self.aliases.items() if pair[1] in self.vines]
-        self.aliases = dict(kept[-MOST_VINES:])
+    def _is_recent(self, landmark: Landmark) -> bool:
+        return self._frame - landmark.last_frame <= RECENT_FRAMES
 
-    def _take_in(
-        self, found: Instances, located: Located, robot: Array, camera: Array
+    def _remove(self, landmarks: list[Landmark]) -> None:
+        for each in landmarks:
+            self._landmarks.pop(each.id, None)
+            self._on_removed(each)
+        kept = [(old, new) for old, new in self._aliases.items() if new in self._landmarks]
+        self._aliases = dict(kept[-MAX_LANDMARKS:])
+
+    def _fuse(
+        self, found: Instances, observations: Observations, robot: Pose, camera_position: Array
     ) -> dict[int, Landmark]:
-        """By instance, the vines that this frame shows."""
-        ids = [self.aliases.get(each, each) for each in found.ids]
-        bases, noises = (
-            transform_points(robot, located.bases),
-            rotate_covariance(robot, located.covariances),
-        )
-        known = (located.known & are_vines(found)).tolist()  # so that a post never enters the map
-        owners = dict[int, Landmark]()
-        for index, number in enumerate(ids):
-            vine = self.vines.get(number)
-            count = vine.sightings if vine else 0
-            if known[index] and count in SECOND_LOOKS and number not in self.ended:
-                base, noise = bases[index], noises[index]
-                if elder := self._standing_at(base, noise, number, count):
-                    if elder.id in ids or elder in owners.values():
+        """Update the landmarks that the frame shows, and return them by their instance's index."""
+        bases = transform_points(robot, observations.bases)
+        noises = rotate_covariance(robot, observations.covariances)
+        valid = (observations.valid & are_vines(found)).tolist()  # a post never enters the map
+        matches = self._match(found.ids, valid, bases, noises)
+
+        if measured := [index for index in matches if valid[index]]:
+            landmarks = [matches[index] for index in measured]
+            gated = kalman_update(landmarks, bases[measured], noises[measured], self._travelled)
+            for index, landmark, passed in zip(measured, landmarks, gated, strict=True):
+                if passed:
+                    landmark.gate_failures = 0
+                    continue
+                # On the ground plane, a trunk whose foot is hidden seems too far. That is excused.
+                observed = math.dist(bases[index], camera_position)
+                farther = observed > math.dist(landmark.base, camera_position)
+                if observations.from_depth[index] or not farther:
+                    self._count_gate_failure(matches.pop(index))
+        for index, landmark in matches.items():
+            landmark.mark_hit(self._frame, float(found.scores[index]))
+        return matches
+
+    def _match(
+        self, box_ids: tuple[int, ...], valid: list[bool], bases: Array, noises: Array
+    ) -> dict[int, Landmark]:
+        """Each instance's landmark, by its index. This is where they are created and merged.
+
+        An instance without a valid observation keeps its landmark only if that was seen recently.
+        """
+        ids = [self._aliases.get(each, each) for each in box_ids]
+        matches = dict[int, Landmark]()
+        for index, box_id in enumerate(ids):
+            landmark = self._landmarks.get(box_id)
+            count = landmark.observations if landmark else 0
+            if valid[index] and count in DUPLICATE_CHECKS and box_id not in self._rejected:
+                if original := self._original_at(bases[index], noises[index], box_id, count):
+                    if original.id in ids or original in matches.values():
                         continue  # a second box on one trunk
-                    self.vines.pop(number, None)
-                    self.aliases, vine = {**self.aliases, number: elder.id}, elder
-                elif not vine or (count < LEAST_SIGHTINGS and vine.misfits):
-                    # A first glimpse, often of a sliver at the frame's edge, is not held to.
-                    vine = self.vines[number] = Landmark(number, base, self._travelled)
-            vouched = known[index] or (vine and self._frames - vine.last_frame <= TRIAL_FRAMES)
-            if vine and vouched and vine not in owners.values():
-                owners[index] = vine
+                    self._landmarks.pop(box_id, None)
+                    self._aliases[box_id], landmark = original.id, original
+                elif not landmark or (
+                    landmark.state is TrackState.TENTATIVE and landmark.gate_failures
+                ):
+                    # A first observation is often of a sliver at the image's edge, so a
+                    # tentative landmark that is contradicted starts again.
+                    landmark = Landmark(box_id, bases[index], self._travelled)
+                    self._landmarks[box_id] = landmark
+            supported = valid[index] or (landmark and self._is_recent(landmark))
+            if landmark and supported and landmark not in matches.values():
+                matches[index] = landmark
+        return matches
 
-        measured = [index for index in owners if known[index]]
-        if measured:
-            fits = fuse(
-                [owners[each] for each in measured],
-                bases[measured],
-                noises[measured],
-                self._travelled,
-            )
-            for index, fit in zip(measured, fits, strict=True):
-                vine = owners[index]
-                farther = not fit and math.dist(bases[index], camera) > math.dist(vine.base, camera)
-                if fit:
-                    vine.misfits = 0
-                elif located.by_depth[index] or not farther:  # or else its base is only hidden
-                    self._doubt(owners.pop(index))
-        for index, vine in owners.items():
-            vine.sightings, vine.last_frame = vine.sightings + 1, self._frames
-            vine.scores += float(found.scores[index])
-        return owners
+    def _count_gate_failure(self, landmark: Landmark) -> None:
+        """Count an observation that failed the gate; drop the landmark after five in a row.
 
-    def _doubt(self, vine: Landmark) -> None:
-        """Either it was placed wrongly, or its box is now another trunk's. Both end its id."""
-        vine.misfits += 1
-        if vine.misfits > MOST_MISFITS:
-            self.ended = (*self.ended[-MOST_VINES // 10 :], vine.id)
-            self._forget([vine])
+        Its estimate is wrong, or its box has passed to another trunk. Either way its id ends, and
+        the box gets a new one.
+        """
+        landmark.gate_failures += 1
+        if landmark.gate_failures > MAX_GATE_FAILURES:
+            self._rejected = (*self._rejected[-MAX_REJECTED:], landmark.id)
+            self._remove([landmark])
 
-    def _standing_at(self, base: Array, noise: Array, number: int, count: int) -> Landmark | None:
-        """A vine in that place that has more sightings than `number`, or as many and is older."""
-        elders = [v for v in self.vines.values() if (v.sightings, number) > (count, v.id)]
-        if not elders:
+    def _original_at(self, base: Array, noise: Array, box_id: int, count: int) -> Landmark | None:
+        """The landmark that an observation duplicates, if there is one.
+
+        It must have more than `count` observations, or as many and a lower id than `box_id`. Its
+        horizontal offset y must have yᵀ (4 R + MIN_SPACING² I)⁻¹ y < 1, where R is `noise`.
+        """
+        candidates = [
+            each
+            for each in self._landmarks.values()
+            if (each.observations, box_id) > (count, each.id)
+        ]
+        if not candidates:
             return None
-        offsets = np.array([each.base for each in elders])[:, :2] - base[:2]
-        spread = noise[:2, :2] * 4 + np.eye(2) * SAME_PLACE**2
-        distances = (offsets @ np.linalg.inv(spread) * offsets).sum(1)
-        return elders[int(distances.argmin())] if distances.min() < 1 else None
+        offsets = np.array([each.base for each in candidates])[:, :2] - base[:2]
+        covariance = noise[:2, :2] * 4 + np.eye(2) * MIN_SPACING**2
+        squared_mahalanobis = (offsets @ np.linalg.inv(covariance) * offsets).sum(1)
+        nearest = int(squared_mahalanobis.argmin())
+        return candidates[nearest] if squared_mahalanobis[nearest] < 1 else None

@@ -1,83 +1,76 @@
-"""Which of a camera's trunks get a mask, and which one is the target. A post is never that."""
+"""Decides which of a camera's trunks get a mask, and follows the target that a user selects."""
 
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.errors import VineSegError
-from vine_seg_ros.frames.camera_state import CameraState
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.tracking.classes import are_vines
-from vine_seg_ros.tracking.localisation import EDGE
-from vine_seg_ros.tracking.tracker import Tracker
+from vine_seg_ros.tracking.localisation import BORDER
+from vine_seg_ros.tracking.track import TrackState
+from vine_seg_ros.tracking.tracker import TrackedFrame
 
 MODES = ("all", "nearest", "on_demand", "none")
-RECENT_FRAMES = 90  # that a selection may refer to
-HYSTERESIS = 0.03  # of the image's height, by which a base must be lower to become the nearest
-NEARER = 0.1  # metres; the same, where distances are known
-
-
-@dataclass(frozen=True, eq=False)
-class _Seen:
-    stamp_ns: int
-    found: Instances  # without the posts
+HISTORY = 90  # frames that a selection may refer to
+# By how much another trunk must beat the nearest to replace it:
+DISTANCE_HYSTERESIS = 0.1  # metres
+ROW_HYSTERESIS = 0.03  # of the image's height, by which its base is lower, without distances
+_TARGET_STATES = {
+    TrackState.TENTATIVE: "followed",
+    TrackState.CONFIRMED: "followed",
+    TrackState.MISSED: "missed",
+    TrackState.REMOVED: "lost",
+}
 
 
 class TargetSelector:
-    """One camera's state across frames. It resets when time jumps back or the size changes."""
+    """For one camera and one thread. A post is never the target or the nearest trunk.
+
+    It forgets both when time jumps back or the image's size changes.
+    """
 
     def __init__(self) -> None:
-        self.tracker = Tracker()
-        self._reset()
-
-    def _reset(self) -> None:
-        self._recent: deque[_Seen] = deque(maxlen=RECENT_FRAMES)
-        self._target: int | None = None
-        self._nearest: int | None = None
+        self._history: deque[tuple[int, Instances]] = deque(maxlen=HISTORY)  # stamps and vines
+        self._target_id: int | None = None
+        self._nearest_id: int | None = None
+        self._newest: TrackedFrame | None = None
 
     @property
     def target_state(self) -> str:
         """`none`, `followed`, `missed` in the newest frame, or `lost` until the next selection."""
-        if self._target is None:
+        if self._target_id is None or self._newest is None:
             return "none"
-        if self._target in self._recent[-1].found.ids:
-            return "followed"
-        return "missed" if self.tracker.knows(self._target) else "lost"
+        return _TARGET_STATES[self._newest.state_of(self._target_id)]
 
     def select(self, x: float, y: float, stamp_ns: int = 0) -> None:
-        """Make the trunk at a pixel the target. If there is none, raise and have no target."""
-        self._target = None
-        seen = next(
-            (each for each in reversed(self._recent) if stamp_ns in (0, each.stamp_ns)), None
+        """Make the trunk at a pixel the target, from the next frame on.
+
+        Stamp 0 means the newest frame. If there is no trunk, it clears the target and raises.
+        """
+        self._target_id = None
+        vines = next(
+            (vines for stamp, vines in reversed(self._history) if stamp_ns in (0, stamp)), None
         )
-        if seen is None:
-            raise VineSegError(
-                f"none of the last {RECENT_FRAMES} results has the stamp of the selection"
-            )
-        index = _instance_at(seen.found, x, y)
+        if vines is None:
+            raise VineSegError(f"none of the last {HISTORY} results has the stamp of the selection")
+        index = _instance_at(vines, x, y)
         if index is None:
             raise VineSegError(f"there is no trunk at pixel ({x:g}, {y:g})")
-        self._target = seen.found.ids[index]
+        self._target_id = vines.ids[index]
 
-    def look(
-        self,
-        pipeline: Pipeline,
-        image: Image,
-        stamp_ns: int,
-        mode: str,
-        camera_state: CameraState | None = None,
-    ) -> tuple[Instances, int | None]:
-        """The frame's trunks with ids, segmented as the mode says, and the target's index."""
-        found = pipeline.detect(image)
-        if self.tracker.breaks_at(stamp_ns, found.shape):
-            self._reset()
-        found = self.tracker.identify(found, stamp_ns, camera_state)
-        if self._target and self._target not in found.ids:
-            self._target = self.tracker.survey.aliases.get(self._target, self._target)
-        target = found.ids.index(self._target) if self._target in found.ids else None
+    def segment(
+        self, pipeline: Pipeline, image: Image, tracked: TrackedFrame, mode: str
+    ) -> tuple[TrackedFrame, int | None]:
+        """The frame with the masks that `mode` asks for, and the target's index if it is there."""
+        if tracked.interrupted:
+            self._history.clear()
+            self._target_id = self._nearest_id = None
+        found, target = tracked.found, self._follow_target(tracked)
         vines: list[int] = np.flatnonzero(are_vines(found)).tolist()
 
         if mode == "all":
@@ -85,29 +78,41 @@ class TargetSelector:
         elif mode != "none":
             chosen = [] if target is None else [target]
             if mode == "nearest" and vines:
-                chosen.append(vines[self._choose_nearest(found.take(vines))])
+                nearest = self._choose_nearest(found.take(vines), tracked.landmarks.distances)
+                chosen.append(vines[nearest])
             found = pipeline.segment(image, found, chosen)
-        self._recent.append(_Seen(stamp_ns, found.take(vines)))
-        return found, target
+        self._history.append((tracked.stamp_ns, found.take(vines)))
+        self._newest = replace(tracked, found=found)
+        return self._newest, target
 
-    def _choose_nearest(self, found: Instances) -> int:
-        current = np.array([each == self._nearest for each in found.ids])
-        away = np.array([self.tracker.survey.distances.get(each, np.inf) for each in found.ids])
-        index = int(np.argmax(found.boxes[:, 3] + HYSTERESIS * found.shape[0] * current))
+    def _follow_target(self, tracked: TrackedFrame) -> int | None:
+        """The target's index. If its landmark was merged into another, it takes that one's id."""
+        if self._target_id is None:
+            return None
+        ids = tracked.found.ids
+        if self._target_id not in ids:
+            self._target_id = tracked.landmarks.aliases.get(self._target_id, self._target_id)
+        return ids.index(self._target_id) if self._target_id in ids else None
+
+    def _choose_nearest(self, vines: Instances, known: Mapping[int, float]) -> int:
+        """The index of the nearest by the distances that are `known`, or else of the lowest box."""
+        current = np.array([each == self._nearest_id for each in vines.ids])
+        distances = np.array([known.get(each, np.inf) for each in vines.ids])
+        index = int(np.argmax(vines.boxes[:, 3] + ROW_HYSTERESIS * vines.shape[0] * current))
         # Without depth, the nearest trunks of all have no distance: their bases are out of view.
-        too_near = np.isinf(away[index]) and found.boxes[index, 3] > found.shape[0] - EDGE
-        if np.isfinite(away).any() and not too_near:
-            index = int(np.argmin(away - NEARER * current))
-        self._nearest = found.ids[index]
+        too_near = np.isinf(distances[index]) and vines.boxes[index, 3] > vines.shape[0] - BORDER
+        if np.isfinite(distances).any() and not too_near:
+            index = int(np.argmin(distances - DISTANCE_HYSTERESIS * current))
+        self._nearest_id = vines.ids[index]
         return index
 
 
 def _instance_at(found: Instances, x: float, y: float) -> int | None:
-    """The owner of a pixel; else, of the boxes around it, the one whose middle is closest."""
+    """The instance whose mask has the pixel; else, of the boxes that do, the most centred on it."""
     x1, y1, x2, y2 = found.bounds.T
-    around: list[int] = np.flatnonzero((x1 <= x) & (x < x2) & (y1 <= y) & (y < y2)).tolist()
-    for index in around:
+    containing: list[int] = np.flatnonzero((x1 <= x) & (x < x2) & (y1 <= y) & (y < y2)).tolist()
+    for index in containing:
         patch = found.patches[index]
         if patch is not None and patch[int(y) - y1[index], int(x) - x1[index]]:
             return index
-    return min(around, key=lambda index: abs(x1[index] + x2[index] - 2 * x), default=None)
+    return min(containing, key=lambda index: abs(x1[index] + x2[index] - 2 * x), default=None)

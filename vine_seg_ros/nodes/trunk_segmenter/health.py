@@ -54,7 +54,7 @@ class Health:
     silence: ThrottledWarning = field(default_factory=ThrottledWarning)
     skipped: ThrottledWarning = field(default_factory=ThrottledWarning)
     failed: ThrottledWarning = field(default_factory=ThrottledWarning)
-    unplaced: ThrottledWarning = field(default_factory=ThrottledWarning)
+    missing_inputs: ThrottledWarning = field(default_factory=ThrottledWarning)
     _reported: tuple[float, int, int] = field(default_factory=lambda: (time.monotonic(), 0, 0))
 
     @property
@@ -76,7 +76,7 @@ class Health:
         elif self.skipped.recent:
             level, message = DiagnosticStatus.WARN, self.skipped.reason
         elif more["missing"]:
-            level, message = DiagnosticStatus.WARN, self.unplaced.reason
+            level, message = DiagnosticStatus.WARN, self.missing_inputs.reason
         values = {
             "input_rate_hz": f"{received / seconds:.1f}",
             "output_rate_hz": f"{published / seconds:.1f}",

@@ -23,8 +23,8 @@ from vine_seg_ros.nodes.common.worker import Worker
 from vine_seg_ros.nodes.trunk_segmenter.outputs import Outputs
 from vine_seg_ros.nodes.trunk_segmenter.settings import PlaceSettings
 from vine_seg_ros.tracking.classes import are_vines
-from vine_seg_ros.tracking.landmark_map import LandmarkMap
 from vine_seg_ros.tracking.surface import surface_of
+from vine_seg_ros.tracking.tracker import TrackedFrame, Tracker
 
 
 class Locator:
@@ -36,9 +36,10 @@ class Locator:
         prefix: str,
         outputs: Outputs,
         transforms: TfBuffer,
+        tracker: Tracker,
         settings: PlaceSettings,
     ) -> None:
-        self.settings, self._node, self._outputs = settings, node, outputs
+        self.settings, self._node, self._outputs, self._tracker = settings, node, outputs, tracker
         self.source = "unknown"  # of the newest distances; else `depth` or `ground plane`
         self._missing: tuple[str, ...] = ()
         image, info, depth = (
@@ -85,10 +86,10 @@ class Locator:
             return look_up(image, settings, settings.odom_frame, extrapolate=True), False
         return None, False
 
-    def offer(self, result: ImageResult, survey: LandmarkMap, exact: CameraState | None) -> None:
+    def offer(self, result: ImageResult, tracked: TrackedFrame, exact: CameraState | None) -> None:
         """Queue a frame, and return at once. `exact` is its camera state, if `look_up` had it."""
         if self._synchroniser.received_info or self._in_use:
-            self._worker.offer("", partial(self._locate, result, survey, exact))
+            self._worker.offer("", partial(self._locate, result, tracked, exact))
         else:  # there is only the diagnostics to update, which is not worth waking a thread
             self._missing = self._synchronise(result, exact, max_wait=0.0).missing
 
@@ -98,16 +99,16 @@ class Locator:
         self._node.destroy_subscription(self._info)
         self._worker.close()
 
-    def _locate(self, result: ImageResult, survey: LandmarkMap, exact: CameraState | None) -> None:
+    def _locate(
+        self, result: ImageResult, tracked: TrackedFrame, exact: CameraState | None
+    ) -> None:
         matched = self._synchronise(result, exact, self.settings.max_wait)
         camera_state, self._missing = matched.camera_state, matched.missing
         self.source = _distance_source(matched)
+        trunks = self._tracker.locate(tracked, camera_state)
         frame = camera_state.target_frame if camera_state else self.settings.target_frame
         positions = PositionResult(MESSAGES.header(stamp_of(result), frame), result.found)
-        if not camera_state:
-            survey.distances = {}
         if camera_state:
-            trunks = survey.update(result.found, camera_state)
             positions = replace(
                 positions,
                 trunks=trunks,

@@ -18,7 +18,6 @@ from vine_seg_ros.nodes.common.parameters import declare, from_ros
 from vine_seg_ros.nodes.common.process import spin
 from vine_seg_ros.nodes.common.worker import Worker
 from vine_seg_ros.nodes.trunk_segmenter.camera_stream import CameraStream
-from vine_seg_ros.nodes.trunk_segmenter.locator import Locator
 from vine_seg_ros.nodes.trunk_segmenter.model_slot import ModelSlot
 from vine_seg_ros.nodes.trunk_segmenter.outputs import Outputs
 from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings, PlaceSettings
@@ -99,12 +98,10 @@ class TrunkSegmenter(LifecycleNode):
     def _start(self) -> None:
         assert self._model is not None
         self._inference, self._tf = Worker("inference"), TfInput(self)
-        shared = self._model, self._inference, self._watchdog
+        shared = self._model, self._inference, self._watchdog, self._tf.transforms
+        settings = self._settings, self._position_settings
         for prefix, outputs in self._outputs.items():
-            locator = Locator(self, prefix, outputs, self._tf.transforms, self._place)
-            self._streams.append(
-                CameraStream(self, prefix, outputs, *shared, locator, self._settings)
-            )
+            self._streams.append(CameraStream(self, prefix, outputs, *shared, *settings))
 
     def _stop(self) -> None:
         for part in (*self._streams, self._inference, self._tf):
@@ -114,13 +111,13 @@ class TrunkSegmenter(LifecycleNode):
 
     def _apply(self, values: dict[str, Any]) -> None:
         """Take all the values or, by raising, none."""
-        settings, place = NodeSettings.pick(values), PlaceSettings.pick(values)
+        settings, position = NodeSettings.pick(values), PlaceSettings.pick(values)
         detection, model = DetectionSettings.pick(values), ModelSettings.pick(values)
         if self._model:
             self._model.request(model, detection)
-        self._values, self._settings, self._place = values, settings, place
+        self._values, self._settings, self._position_settings = values, settings, position
         for stream in self._streams:
-            stream.settings, stream.locator.settings = settings, place
+            stream.configure(settings, position)
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
         try:
