@@ -11,7 +11,6 @@ import psutil
 from benchmarks.measures import print_table
 from vine_seg_ros import Pipeline
 from vine_seg_ros.frames.camera_state import CameraState
-from vine_seg_ros.geometry.camera_model import CameraModel
 from vine_seg_ros.geometry.poses import pose_at, transform_points
 from vine_seg_ros.simulation.drive import drive, mount_of
 from vine_seg_ros.simulation.viewpoints import robot_camera
@@ -27,10 +26,10 @@ DRIVES = ((1.3, 50), (1.3, 50), (1.3, 50), (1.7, 10), (1.0, 10), (0.7, 10), (0.5
 
 
 def _camera_state(camera, moment, with_depth):
-    centre = np.array(camera.shape[::-1]) / 2
-    lens = CameraModel(camera.shape, np.full(2, camera.focal), centre, np.zeros(0))
     depth = moment.millimetres if with_depth else None
-    return CameraState(lens, mount_of(camera), moment.odometry, moment.odometry, depth=depth)
+    return CameraState(
+        camera.model, mount_of(camera), moment.odometry, moment.odometry, depth=depth
+    )
 
 
 def owners(found, view):

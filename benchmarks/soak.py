@@ -80,7 +80,7 @@ class Rig:
             self._tf.publish(
                 MESSAGES.transform(MESSAGES.header(self.stamp, "odom"), "base_link", pose)
             )
-            self._info.publish(MESSAGES.camera_info(image.header, robot_camera(shape, 0)))
+            self._info.publish(MESSAGES.camera_info(image.header, robot_camera(shape, 0).model))
             if with_depth:
                 depth = cv2.resize(moment.millimetres, shape[::-1], interpolation=cv2.INTER_NEAREST)
                 self._depth.publish(MESSAGES.image(image.header, depth, "16UC1"))

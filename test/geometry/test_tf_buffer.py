@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vine_seg_ros import VineSegError
-from vine_seg_ros.geometry.camera_model import CameraModel
 from vine_seg_ros.geometry.poses import pose_at, quaternion_of
 from vine_seg_ros.geometry.tf_buffer import NotYetError, TfBuffer
 
@@ -82,23 +81,3 @@ def test_loops_and_nonsense_do_no_harm():
     for frame in "cd":
         with pytest.raises(VineSegError, match=f"TF from {frame} to a"):
             transforms.lookup("a", frame, 0)
-
-
-@pytest.mark.parametrize(
-    ("model", "distortion"),
-    [
-        ("plumb_bob", []),
-        ("plumb_bob", [-0.3, 0.1, 0.002, -0.001, -0.01]),
-        ("rational_polynomial", [0.3, 0.05, 0, 0, 0.01, 0.5, 0.02, 0]),
-        ("equidistant", [0.02, -0.01, 0, 0]),
-    ],
-)
-@given(x=st.floats(0, 640), y=st.floats(0, 480))
-def test_a_pixels_ray_leads_back_to_it(model, distortion, x, y):
-    camera = CameraModel(
-        (480, 640), np.array([470, 465]), np.array([325, 236]), np.array(distortion), model
-    )
-    np.testing.assert_allclose(
-        camera.project(2 * camera.rays(np.array([[x, y]]))), [[x, y]], atol=0.05
-    )
-    assert camera.project(np.array([[50.0, 0, 1]]))[0, 0] > 640

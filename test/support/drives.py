@@ -23,7 +23,7 @@ class Shot:
         self.view, self.make = render(VINEYARD, self.camera), make
         self.stamp = stamp or 10**10 + round(travelled * 2e9)
         self.header = make.header(self.stamp, OPTICAL)
-        self.info = make.camera_info(self.header, self.camera)
+        self.info = make.camera_info(self.header, self.camera.model)
         self.millimetres = np.where(self.view.depth < 20, self.view.depth * 1000, 0).astype("<u2")
         self.depth = make.image(self.header, self.millimetres, "16UC1")
         self.mount = make.transform(make.header(0, "base_link"), OPTICAL, mount_of(self.camera))

@@ -51,9 +51,11 @@ def test_distortion_binning_and_a_region_of_interest_are_honoured():
     shot, distortion = Shot(), np.array([-0.3, 0.08, 0, 0, 0])
     plain = np.array([each.base for each in seen(shot, shot.camera_state()).values()])
     # The sensor has twice the pixels, of which a part is read out, binned, through a bent lens.
-    full = shot.camera.matrix * [[2], [2], [1]] + [[0, 0, 0.5], [0, 0, 0.5], [0, 0, 0]]
+    full = shot.camera.model.matrix * [[2], [2], [1]] + [[0, 0, 0.5], [0, 0, 0.5], [0, 0, 0]]
     pixels = np.dstack(np.meshgrid(np.arange(420), np.arange(340))) * 2 + (100.5, 20.5)
-    straight = cv2.undistortPoints(pixels.reshape(-1, 1, 2), full, distortion, P=shot.camera.matrix)
+    straight = cv2.undistortPoints(
+        pixels.reshape(-1, 1, 2), full, distortion, P=shot.camera.model.matrix
+    )
     labels, depth = (
         cv2.remap(each, np.float32(straight).reshape(340, 420, 2), None, cv2.INTER_NEAREST)
         for each in (shot.view.trunks.label_image(), shot.millimetres)
@@ -73,7 +75,10 @@ def test_a_rectified_topic_uses_the_projection_matrix():
     shot = Shot()
     shot.info = replace(shot.info, k=shot.info.k * 2, d=np.full(5, 0.1))
     model = shot.camera_state(topic="/camera/image_rect_color").camera_model
-    assert (model.focal[0], model.is_distorted) == (pytest.approx(shot.camera.focal), False)
+    assert (model.focal[0], model.is_distorted) == (
+        pytest.approx(shot.camera.model.focal[0]),
+        False,
+    )
 
 
 def test_millimetres_and_metres_give_the_same_base():

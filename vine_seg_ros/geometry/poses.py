@@ -33,6 +33,17 @@ def pose_of(position: Sequence[float], quaternion: Sequence[float]) -> Pose:
     )
 
 
+def optical_rotation(yaw: float, pitch: float, roll: float = 0.0) -> Array:
+    """The 3×3 rotation of an optical frame that points `yaw` left of x and `pitch` down.
+
+    Angles are in radians, and z is up in the parent frame.
+    """
+    forward = np.array([np.cos(yaw) * np.cos(pitch), np.sin(yaw) * np.cos(pitch), -np.sin(pitch)])
+    level = np.array([np.sin(yaw), -np.cos(yaw), 0.0])
+    right = np.cos(roll) * level + np.sin(roll) * np.cross(forward, level)
+    return np.stack([right, np.cross(forward, right), forward], axis=1)
+
+
 def quaternion_of(pose: Pose) -> Array:
     """The pose's rotation as x, y, z, w."""
     turn = cv2.Rodrigues(np.ascontiguousarray(pose[:3, :3]))[0].ravel()

@@ -15,7 +15,7 @@ from vine_seg_ros.core.pixels import (
 )
 from vine_seg_ros.core.units import NANOSECONDS
 from vine_seg_ros.frames.frame import Frame
-from vine_seg_ros.geometry.camera_model import CameraModel
+from vine_seg_ros.geometry.camera_model import PIXEL_CENTRE, CameraModel
 
 RAW, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, TF = "sensor_msgs/msg/CameraInfo", "tf2_msgs/msg/TFMessage"
@@ -53,17 +53,19 @@ def decode_frame(message: Any, name: str, index: int = 0) -> Frame:
 
 
 def camera_model_of(info: Any, rectified: bool) -> CameraModel:
-    """A CameraInfo's lens, for the pixels as they arrive: binned, cut out, and maybe rectified."""
+    """The model of the image as it arrives: cropped to the ROI, binned, and maybe rectified."""
     matrix = (
         np.array(info.p, float).reshape(3, 4)[:, :3] if rectified else np.reshape(info.k, (3, 3))
     )
     binning = np.maximum([info.binning_x, info.binning_y], 1)
     size = np.array([info.roi.width or info.width, info.roi.height or info.height]) // binning
-    centre = (matrix[:2, 2] - (info.roi.x_offset, info.roi.y_offset) + 0.5) / binning
+    # Only in image coordinates, whose origin is a corner, is binning a plain division.
+    offset = info.roi.x_offset, info.roi.y_offset
+    principal_point = (matrix[:2, 2] - offset + PIXEL_CENTRE) / binning
     return CameraModel(
         (int(size[1]), int(size[0])),
         matrix.diagonal()[:2] / binning,
-        centre,
+        principal_point,
         np.zeros(0) if rectified else np.array(info.d, float),
         info.distortion_model,
     )

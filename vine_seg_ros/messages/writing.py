@@ -10,7 +10,7 @@ import numpy as np
 from vine_seg_ros.core.arrays import Array, Image, Shape
 from vine_seg_ros.core.units import NANOSECONDS
 from vine_seg_ros.frames.instances import Instances
-from vine_seg_ros.geometry.cameras import Camera
+from vine_seg_ros.geometry.camera_model import CameraModel
 from vine_seg_ros.geometry.poses import Pose, quaternion_of
 
 # encoding: type of a channel, and the last axis
@@ -95,8 +95,8 @@ class Messages:
             )
         return vision("Detection2DArray")(header=header, detections=detections)
 
-    def camera_info(self, header: Any, camera: Camera) -> Any:
-        """A sensor_msgs/CameraInfo without distortion."""
+    def camera_info(self, header: Any, camera: CameraModel) -> Any:
+        """A sensor_msgs/CameraInfo of a camera without distortion."""
         whole = self.class_of("sensor_msgs/msg/RegionOfInterest")(
             x_offset=0, y_offset=0, height=0, width=0, do_rectify=False
         )

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array
-from vine_seg_ros.geometry.cameras import Camera
 from vine_seg_ros.geometry.poses import Pose, pose_at
 from vine_seg_ros.simulation.renderer import Rendering, render
+from vine_seg_ros.simulation.viewpoints import PosedCamera
 from vine_seg_ros.simulation.vineyard import Vineyard
 
 DEPTH_RANGE = (0.2, 20.0)  # metres; outside it, depth is unknown
@@ -31,12 +31,12 @@ class Moment:
     drift: Pose  # of the true world, in the odometry frame
 
 
-def mount_of(camera: Camera) -> Pose:
+def mount_of(camera: PosedCamera) -> Pose:
     """The robot's origin is on the ground below its camera."""
     return pose_at(camera.position * (0, 0, 1), camera.rotation)
 
 
-def drive(vineyard: Vineyard, start: Camera, step: float, noisy: bool) -> Iterator[Moment]:
+def drive(vineyard: Vineyard, start: PosedCamera, step: float, noisy: bool) -> Iterator[Moment]:
     """Without end, `step` metres a frame."""
     rng = np.random.default_rng([vineyard.seed, 1])
     scale, veer = rng.normal((1, 0), (SCALE_ERROR * noisy, VEER * noisy))

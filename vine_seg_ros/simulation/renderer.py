@@ -7,8 +7,9 @@ import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Image
 from vine_seg_ros.frames.instances import Instances
-from vine_seg_ros.geometry.cameras import Camera
+from vine_seg_ros.geometry.camera_model import PIXEL_CENTRE
 from vine_seg_ros.simulation.appearance import TILE, Appearance
+from vine_seg_ros.simulation.viewpoints import PosedCamera
 from vine_seg_ros.simulation.vineyard import Bay, Tube, Vineyard
 
 ROWS = range(-2, 3)
@@ -29,14 +30,14 @@ class Rendering:
     posts: Instances  # and stakes
 
 
-def render(vineyard: Vineyard, camera: Camera) -> Rendering:
+def render(vineyard: Vineyard, camera: PosedCamera) -> Rendering:
     """Render one frame. Its cost does not depend on how far along the row the camera is."""
     bays = _bays_in_view(vineyard, camera)
     colour, depth = _ground_and_sky(vineyard, camera)
     if bays:
         _draw_shapes(bays, vineyard.look, camera, colour, depth)
     tubes = [tube for bay in bays for tube in bay.tubes]
-    owner = np.full(camera.shape, -1, np.int32)
+    owner = np.full(camera.model.shape, -1, np.int32)
     covered = [
         _draw_tube(tube, number, vineyard.look, camera, (colour, depth, owner))
         for number, tube in enumerate(tubes)
@@ -46,15 +47,33 @@ def render(vineyard: Vineyard, camera: Camera) -> Rendering:
     return Rendering(image, depth, *_visible(tubes, covered, owner, trunks=True), posts)
 
 
-def _bays_in_view(vineyard: Vineyard, camera: Camera) -> list[Bay]:
+def _bays_in_view(vineyard: Vineyard, camera: PosedCamera) -> list[Bay]:
     here, reach = (round(x / vineyard.vine_spacing) for x in (camera.position[0], FARTHEST))
     places = np.array([(row, here + step) for row in ROWS for step in range(-reach, reach + 1)])
     centres = np.column_stack(
         [places[:, ::-1] * [vineyard.vine_spacing, vineyard.row_spacing], np.ones(len(places))]
     )
-    right, _, ahead = ((centres - camera.position) @ camera.rotation).T
-    seen = np.abs(right) < ahead * camera.shape[1] / 2 / camera.focal + 2.0
+    right, _, ahead = camera.to_optical(centres).T
+    seen = np.abs(right) < ahead * camera.model.shape[1] / 2 / camera.model.focal[0] + 2.0
     return [vineyard.bay(row, index) for row, index in places[seen].tolist()]
+
+
+def _pixel_indices(camera: PosedCamera, optical: Array) -> Array:
+    """Where the optical frame's points (..., 3) fall in the image's array: column and row."""
+    return camera.model.project(optical) - PIXEL_CENTRE
+
+
+def _pixel_rays(camera: PosedCamera) -> Array:
+    """The world's direction through each pixel's centre, at a depth of 1: (3, height, width)."""
+    # A pinhole's rays are linear in column and row, so three of them give all the others.
+    pixels = np.array([[0, 0], [1, 0], [0, 1]]) + PIXEL_CENTRE
+    first, right, below = camera.model.rays(pixels) @ camera.rotation.T
+    origin, per_column, per_row = (
+        each.astype(np.float32)[:, None, None] for each in (first, right - first, below - first)
+    )
+    rows, columns = (np.arange(side, dtype=np.float32) for side in camera.model.shape)
+    rays: Array = per_column * columns + (per_row * rows[:, None] + origin)
+    return rays
 
 
 def _sample(texture: Array, x: Array, y: Array) -> Array:
@@ -63,8 +82,8 @@ def _sample(texture: Array, x: Array, y: Array) -> Array:
     return cv2.remap(texture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
 
 
-def _ground_and_sky(vineyard: Vineyard, camera: Camera) -> tuple[Array, Array]:
-    look, (dx, dy, dz) = vineyard.look, camera.rays()
+def _ground_and_sky(vineyard: Vineyard, camera: PosedCamera) -> tuple[Array, Array]:
+    look, (dx, dy, dz) = vineyard.look, _pixel_rays(camera)
     x, y, height = camera.position.tolist()
     depth = np.minimum(height / np.maximum(-dz, 1e-6), 500).astype(np.float32)
     scale = TILE / vineyard.row_spacing
@@ -83,17 +102,20 @@ def _ground_and_sky(vineyard: Vineyard, camera: Camera) -> tuple[Array, Array]:
 
 
 def _draw_shapes(
-    bays: list[Bay], look: Appearance, camera: Camera, colour: Array, depth: Array
+    bays: list[Bay], look: Appearance, camera: PosedCamera, colour: Array, depth: Array
 ) -> None:
     """Paint the flat shapes' numbers from far to near, then look up their colours and depths."""
-    pixels, depths = camera.project(np.concatenate([bay.shapes for bay in bays]))
-    inside = ((pixels.max(1) >= 0) & (pixels.min(1) < camera.shape[::-1])).all(1)
+    corners = camera.to_optical(np.concatenate([bay.shapes for bay in bays]))
+    depths = corners[..., 2]
+    with np.errstate(all="ignore"):  # what is not in front of the camera is left out next
+        pixels = _pixel_indices(camera, corners)
+    inside = ((pixels.max(1) >= 0) & (pixels.min(1) < camera.model.shape[::-1])).all(1)
     shown = np.flatnonzero(inside & (depths.min(1) > NEAREST))
     if not len(shown):
         return
     distance = depths.mean(1)
     shown = shown[np.argsort(-distance[shown])]
-    numbers = np.full(camera.shape, -1, np.int32)
+    numbers = np.full(camera.model.shape, -1, np.int32)
     for number, outline in zip(
         shown.tolist(), np.round(pixels[shown] * 16).astype(np.int32), strict=True
     ):
@@ -108,27 +130,33 @@ def _draw_shapes(
 
 
 def _draw_tube(
-    tube: Tube, number: int, look: Appearance, camera: Camera, buffers: tuple[Array, Array, Array]
+    tube: Tube,
+    number: int,
+    look: Appearance,
+    camera: PosedCamera,
+    buffers: tuple[Array, Array, Array],
 ) -> int:
     """Draw a tube as a shaded span on each image row. Returns its pixel count, hidden or not."""
     # It goes on below the ground, which then cuts it off along the near side of its foot.
     axis = np.vstack([tube.axis[::-1], tube.axis[0] - (0, 0, BURIED)])
-    pixels, depths = camera.project(axis)
-    ahead = depths > NEAREST
+    optical = camera.to_optical(axis)
+    ahead = optical[:, 2] > NEAREST
     if ahead.sum() < 2:
         return 0
     (u, v), z, radii, heights = (
-        pixels[ahead].T,
-        depths[ahead],
+        _pixel_indices(camera, optical[ahead]).T,
+        optical[ahead, 2],
         np.append(tube.radii[::-1], tube.radii[0])[ahead],
         axis[ahead, 2],
     )
     v = np.maximum.accumulate(v + 1e-6 * np.arange(len(v)))
     slant = np.minimum(np.hypot(1, np.gradient(u) / np.maximum(np.gradient(v), 1e-6)), 2)
-    obliquity = np.hypot(1, (u - camera.matrix[0, 2]) / camera.focal)
-    half = radii * camera.focal / z * slant * obliquity
-    y1, y2 = np.clip(np.ceil([v[0], v[-1]]), 0, camera.shape[0]).astype(int)
-    x1, x2 = np.clip(np.ceil([(u - half).min(), (u + half).max()]), 0, camera.shape[1]).astype(int)
+    obliquity = np.hypot(1, (u - camera.model.matrix[0, 2]) / camera.model.focal[0])
+    half = radii * camera.model.focal[0] / z * slant * obliquity
+    y1, y2 = np.clip(np.ceil([v[0], v[-1]]), 0, camera.model.shape[0]).astype(int)
+    x1, x2 = np.clip(
+        np.ceil([(u - half).min(), (u + half).max()]), 0, camera.model.shape[1]
+    ).astype(int)
     if y1 >= y2 or x1 >= x2:
         return 0
 

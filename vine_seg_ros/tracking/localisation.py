@@ -24,6 +24,7 @@ from vine_seg_ros.core.pixels import metres
 from vine_seg_ros.frames.camera_state import CameraState
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.frames.vines import DIAMETER_HEIGHT
+from vine_seg_ros.geometry.camera_model import PIXEL_CENTRE
 
 SLICES = 16
 SLICE_FRACTIONS = np.linspace(0, 1, SLICES)  # of the way down a trunk
@@ -145,7 +146,8 @@ def _slices(found: Instances) -> tuple[Array, Array, Array, Array]:
                 rows[index] = chosen = filled[(SLICE_FRACTIONS * (len(filled) - 1)).astype(int)]
                 widths[index], masked[index] = counts[chosen], True
                 moments[index] = patch[chosen] @ np.arange(patch.shape[1], dtype=float)
-    return rows + bounds[:, 1:2] + 0.5, moments / widths + bounds[:, :1] + 0.5, widths / 2, masked
+    middles = moments / widths + bounds[:, :1] + PIXEL_CENTRE
+    return rows + bounds[:, 1:2] + PIXEL_CENTRE, middles, widths / 2, masked
 
 
 def _quantile(values: Array, fraction: float) -> Array:

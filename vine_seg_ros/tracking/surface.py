@@ -8,6 +8,7 @@ from vine_seg_ros.core.pixels import metres
 from vine_seg_ros.frames.camera_state import CameraState
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.frames.vines import Trunk
+from vine_seg_ros.geometry.camera_model import PIXEL_CENTRE
 from vine_seg_ros.geometry.poses import transform_points
 from vine_seg_ros.tracking.localisation import DEPTH_ERROR
 
@@ -27,7 +28,7 @@ def surface_of(trunk: Trunk, found: Instances, camera_state: CameraState) -> Arr
     depths = metres(camera_state.depth[pixels[:, 1], pixels[:, 0]])
     points = transform_points(
         camera_state.robot_in_target @ camera_state.camera_in_robot,
-        camera_state.camera_model.rays(pixels + 0.5) * depths[:, None],
+        camera_state.camera_model.rays(pixels + PIXEL_CENTRE) * depths[:, None],
     )
     line = trunk.centre_line
     dense = np.linspace(line[:-1], line[1:], 4, endpoint=False).reshape(-1, 3)

@@ -37,7 +37,7 @@ def render_row(out: Path, settings: RenderSettings, progress: Progress = silent)
             write(
                 "/tf", now, make.transform(make.header(now, "odom"), "base_link", moment.odometry)
             )
-            write("/camera/color/camera_info", now, make.camera_info(header, camera))
+            write("/camera/color/camera_info", now, make.camera_info(header, camera.model))
             depth = make.image(header, moment.millimetres, "16UC1")
             write("/camera/aligned_depth_to_color/image_raw", now, depth)
             write("/camera/color/image_raw", now, make.image(header, moment.view.image, "rgb8"))
