@@ -4,10 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vine_seg_ros.geometry.boxes import box_iou, pixel_bounds
-from vine_seg_ros.geometry.cameras import looking
 from vine_seg_ros.geometry.crops import GREY, crop_width, square_crop, uncrop
 from vine_seg_ros.geometry.letterbox import Letterbox
-from vine_seg_ros.geometry.poses import quaternion_of
+from vine_seg_ros.geometry.poses import optical_rotation, quaternion_of
 
 shapes = st.tuples(st.integers(1, 2500), st.integers(1, 2500))
 
@@ -73,7 +72,7 @@ def test_iou_of_shifted_disjoint_and_empty_boxes():
 
 @given(st.floats(-3, 3), st.floats(-1.5, 1.5), st.floats(-3, 3))
 def test_a_quaternion_turns_vectors_as_its_matrix_does(yaw, pitch, roll):
-    rotation, vector = looking(yaw, pitch, roll), np.array([1.0, 2.0, 3.0])
+    rotation, vector = optical_rotation(yaw, pitch, roll), np.array([1.0, 2.0, 3.0])
     *axis, w = quaternion_of(rotation)
     assert vector + 2 * np.cross(axis, np.cross(axis, vector) + w * vector) == pytest.approx(
         rotation @ vector, abs=1e-4
