@@ -39,8 +39,8 @@ class Rig:
     def __init__(self, robot):
         self.robot, self.stamp, self.travelled = robot, 1000 * SECOND, 0.0
         self.counts, self._rng = Counter(), np.random.default_rng(0)
-        moments = drive(Vineyard(1), robot_camera(SHAPES[0], 0), STEP, noisy=True)
-        self._moments = [next(moments) for _ in range(FRAMES)]
+        frames = drive(Vineyard(1), robot_camera(SHAPES[0], 0), STEP, noisy=True)
+        self._frames = [next(frames) for _ in range(FRAMES)]
         make = robot.node.create_publisher
         self._image, self._depth = make(Image, "image", 5), make(Image, "depth", 5)
         self._info, self._tf = make(CameraInfo, "camera_info", 5), make(TFMessage, "/tf", 50)
@@ -64,11 +64,13 @@ class Rig:
         self._image = self.robot.node.create_publisher(Image, "image", qos)
 
     def play(self, shape, with_depth):
-        """Returns how many masks came back."""
+        """Publish the stretch, with three spoiled frames. Returns how many masks came back."""
         before, tint = self.counts["mask"], self._rng.uniform(0.6, 1.2)
-        for index, moment in enumerate(self._moments):
+        for index, rendered in enumerate(self._frames):
             self.stamp, self.travelled = self.stamp + SECOND // RATE, self.travelled + STEP
-            pixels = cv2.convertScaleAbs(cv2.resize(moment.view.image, shape[::-1]), alpha=tint)
+            pixels = cv2.convertScaleAbs(
+                cv2.resize(rendered.rendering.image, shape[::-1]), alpha=tint
+            )
             image = frame(
                 np.roll(pixels, self._rng.integers(shape[0]) * (index == 5), 0), self.stamp
             )
@@ -82,7 +84,7 @@ class Rig:
             )
             self._info.publish(MESSAGES.camera_info(image.header, robot_camera(shape, 0).model))
             if with_depth:
-                depth = cv2.resize(moment.millimetres, shape[::-1], interpolation=cv2.INTER_NEAREST)
+                depth = cv2.resize(rendered.depth_mm, shape[::-1], interpolation=cv2.INTER_NEAREST)
                 self._depth.publish(MESSAGES.image(image.header, depth, "16UC1"))
             self._image.publish(image)
             self.counts["sent"] += 1
@@ -91,6 +93,7 @@ class Rig:
 
 
 def _disturb(rig, number):
+    """One of eight kinds of disturbance, in turn."""
     robot, turn, kind = rig.robot, *divmod(number, 8)
     if kind == 0:
         rig.restart_camera(reliable=turn % 4 != 3)

@@ -10,7 +10,7 @@
     # Names of cameras that share the model; each gets its own topics. Fixed at start.
     cameras: [""]
 
-    # The most overlays a second. (0.1 to 1000)
+    # The overlay's highest rate, in hertz. (0.1 to 1000)
     overlay_rate: 5.0
 
     # The overlay's greatest width in pixels. (64 to 16384)
@@ -22,21 +22,21 @@
     # A frame that neither moves nor jumps, for tracking.
     odom_frame: "odom"
 
-    # A level frame on the robot; by default `base_footprint`, or else `base_link`, or else the
-    # frame of the positions.
+    # A frame on the robot with z up; by default `base_footprint`, or else `base_link`, or else the
+    # frame that positions are given in.
     ground_frame: ""
 
-    # Metres by which that frame is above the ground. (-10 to 10)
+    # The height of the ground frame above the ground, in metres. (-10 to 10)
     ground_offset: 0.0
 
-    # Whether the images are rectified; `auto` says so if their topic has `image_rect` in it. (auto,
-    # raw, rectified)
+    # Whether the images are rectified; `auto` assumes so if their topic contains `image_rect`.
+    # (auto, raw, rectified)
     rectified: "auto"
 
     # The frame of the 3D outputs.
     target_frame: "odom"
 
-    # The most seconds that 3D outputs wait for their depth and TF. (0 to 1)
+    # How long 3D outputs wait for late depth and TF, in seconds. (0 to 1)
     max_wait: 0.2
 
     # The lowest score that is kept; below 0, the model's own threshold. (-1 to 1)

@@ -35,10 +35,10 @@ class Arm(Node):
 
     def on_detections(self, message):
         """A selection names a pixel of one frame, so it holds however far the camera has moved."""
-        placed = [each for each in message.detections if each.id in self.trunks]
+        located = [each for each in message.detections if each.id in self.trunks]
         now = self.get_clock().now().nanoseconds
-        if placed and self.target is None and now > self.next_selection:
-            middle = max(placed, key=lambda each: each.bbox.size_y).bbox.center.position
+        if located and self.target is None and now > self.next_selection:
+            middle = max(located, key=lambda each: each.bbox.size_y).bbox.center.position
             selection = PointStamped(header=message.header)
             selection.point.x, selection.point.y = middle.x, middle.y
             self.select.publish(selection)

@@ -19,7 +19,7 @@ ARGUMENTS = {
     "project": ("", "The project's folder; by default ~/vine_seg_project"),
     "image": ("", "The camera's image topic, or the bag's if it has several in colour"),
     "compressed": ("", "true to take CompressedImage from <image>/compressed"),
-    "log_period": ("", "Seconds between frames that are logged unasked"),
+    "log_period": ("", "Seconds between frames that are logged automatically"),
     "bag": ("", "A recording from which ~/label first collects frames"),
     "count": ("", "How many frames to collect from it"),
     "params_file": ("", "A file like config/labeller.yaml; launch arguments override it"),
@@ -43,7 +43,7 @@ def share(*parts):
 
 
 def nodes(context):
-    """An argument that was left out must not hide the value in `params_file`."""
+    """The labeller and RViz. An argument that is left out does not override `params_file`."""
     texts = {name: LaunchConfiguration(name).perform(context) for name in ARGUMENTS}
     values = {
         name: ParameterValue(LaunchConfiguration(argument), value_type=kind)

@@ -24,7 +24,7 @@ LEAST_FREE_BYTES = 256 * 2**20  # each process takes 32 MiB, and a container has
 
 
 def profile(context):
-    """It only adds shared memory, so discovery stays as far-reaching, or as local, as it was."""
+    """Set the profile, unless the user has one. It adds shared memory, and keeps discovery."""
     if any(name in context.environment for name in OWN_VARIABLES):
         return []
     if any(Path(name).exists() for name in OWN_FILES):

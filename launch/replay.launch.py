@@ -31,7 +31,7 @@ def share(*parts):
 
 
 def generate_launch_description():
-    """The player waits for the node, so that no frame is played to nobody."""
+    """The player waits until the node subscribes, so that no frame is lost."""
     arguments = [
         DeclareLaunchArgument(name, default_value=default, description=text)
         for name, (default, text) in ARGUMENTS.items()

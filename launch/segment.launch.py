@@ -46,7 +46,7 @@ SCALARS = {
     "use_sim_time": bool,
 }
 LISTS = ("cameras", "classes")
-SHOWN = ("overlay", "target/mask", "markers", "target/points")  # by config/trunks.rviz
+RVIZ_TOPICS = ("overlay", "target/mask", "markers", "target/points")  # of config/trunks.rviz
 
 
 def share(*parts):
@@ -54,12 +54,12 @@ def share(*parts):
 
 
 def names_in(text):
-    """From `a,b` or `[a, b]`. For `[]` it gives [""], which the node takes for an empty list."""
+    """The names in `a,b` or `[a, b]`. `[]` gives [""], which the node takes for an empty list."""
     return [each.strip(" '\"") for each in text.strip(" []").split(",")]
 
 
 def nodes(context):
-    """Only the arguments that were given become parameters, so that none hides the file's value."""
+    """The node and RViz. An argument that is left out does not override `params_file`."""
     given = {name: text for name, text in context.launch_configurations.items() if text}
     files = [LaunchConfiguration("params_file")] if "params_file" in given else []
     values = {
@@ -78,7 +78,7 @@ def nodes(context):
             remappings=[(name, topic) for name, topic in given.items() if TOPIC.fullmatch(name)],
             parameters=[*files, values],
             output="screen",
-            respawn=True,  # it exits when inference has broken down
+            respawn=True,  # it exits when inference keeps failing
             respawn_delay=2.0,
         ),
         Node(
@@ -88,7 +88,7 @@ def nodes(context):
             arguments=["-d", share("config", "trunks.rviz")],
             remappings=[
                 (f"trunk_segmenter/{topic}", f"trunk_segmenter/{first}/{topic}")
-                for topic in SHOWN
+                for topic in RVIZ_TOPICS
                 if first
             ],
             parameters=[{name: values[name] for name in given.keys() & {"use_sim_time"}}],

@@ -18,6 +18,8 @@ VINEYARD = Vineyard(7)  # thick trunks, and no weeds
 
 
 class Shot:
+    """One rendered frame, with its CameraInfo, depth and TF as messages that a test may spoil."""
+
     def __init__(self, travelled=0.0, distance=1.3, make=BAG_MESSAGES, stamp=None):
         self.camera = robot_camera(SHAPE, travelled, distance)
         self.view, self.make = render(VINEYARD, self.camera), make

@@ -50,7 +50,7 @@ def test_bases_and_diameters_are_those_of_the_rendered_trunks(depth, limit):
 def test_distortion_binning_and_a_region_of_interest_are_honoured():
     shot, distortion = Shot(), np.array([-0.3, 0.08, 0, 0, 0])
     plain = np.array([each.base for each in seen(shot, shot.camera_state()).values()])
-    # The sensor has twice the pixels, of which a part is read out, binned, through a bent lens.
+    # The sensor has twice the pixels, of which a part is read out, binned, through a distorting lens.
     full = shot.camera.model.matrix * [[2], [2], [1]] + [[0, 0, 0.5], [0, 0, 0.5], [0, 0, 0]]
     pixels = np.dstack(np.meshgrid(np.arange(420), np.arange(340))) * 2 + (100.5, 20.5)
     straight = cv2.undistortPoints(
@@ -216,8 +216,8 @@ def test_ids_survive_a_long_occlusion_a_return_and_long_steps_and_reset_with_tim
 
 
 def test_vines_are_forgotten_behind_the_robot():
-    shot, left = Shot(), []
-    tracker, camera_state = Tracker(left.append), shot.camera_state()
+    shot, removed = Shot(), []
+    tracker, camera_state = Tracker(removed.append), shot.camera_state()
     for step in range(400):
         odometry = pose_at(np.array([step // 4 * 7.0, 0, 0]))
         shot.stamp += 10**9
@@ -226,7 +226,7 @@ def test_vines_are_forgotten_behind_the_robot():
             replace(camera_state, robot_in_odom=odometry, robot_in_target=odometry),
             tracker=tracker,
         )
-    assert len(tracker.landmarks.ids) < 20 < 200 < len(left)
+    assert len(tracker.landmarks.ids) < 20 < 200 < len(removed)
 
 
 def test_the_nearest_is_by_distance_once_that_is_known():
@@ -291,8 +291,8 @@ def test_a_box_that_keeps_standing_elsewhere_gets_a_new_id_and_the_right_positio
 
 
 def test_a_post_is_no_vine_even_where_a_known_vine_stands():
-    shot, left = Shot(), []
-    tracker, camera_state = Tracker(left.append), shot.camera_state()
+    shot, removed = Shot(), []
+    tracker, camera_state = Tracker(removed.append), shot.camera_state()
     pair = shot.view.trunks.take(sorted(seen(shot, camera_state))[:2])
 
     def show(*classes):
@@ -303,4 +303,4 @@ def test_a_post_is_no_vine_even_where_a_known_vine_stands():
     assert [show("post", "post") for _ in range(4)] == [((1, 3), [])] * 4
     assert show("post", "trunk") == ((1, 2), [2])
     tracker.finish()
-    assert [(each.id, each.observations) for each in left] == [(2, 5)]
+    assert [(each.id, each.observations) for each in removed] == [(2, 5)]

@@ -21,7 +21,7 @@ Write = Callable[[Frame, Instances], None]
 
 @dataclass(frozen=True)
 class ExtraOutputs:
-    """True if any is wanted. Each takes every frame, in order."""
+    """Which of them are wanted; true if any is. They need every frame, and so cannot resume."""
 
     video: bool = False
     bag: bool = False
@@ -31,7 +31,7 @@ class ExtraOutputs:
         return self.video or self.bag or self.map is not None
 
     def source(self, recording: Recording) -> Recording:
-        """The recording, with what a map needs of it."""
+        """The recording to read. For a map, its frames come with their camera states."""
         if not self.map:
             return recording
         from vine_seg_ros.recordings.bags.camera import BagCamera  # rosbags is slow to import
@@ -45,7 +45,7 @@ class ExtraOutputs:
 
     @contextmanager
     def writing(self, out: Path, mapper: Mapper, rate: float) -> Iterator[Write]:
-        """Give a function that takes a frame's result."""
+        """Open the video and the bag, and yield `write(frame, found)`, which feeds `mapper`."""
         with ExitStack() as stack:
             if self.bag:
                 from vine_seg_ros.recordings.bags.result_bag import write_results

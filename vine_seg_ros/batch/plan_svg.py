@@ -1,4 +1,4 @@
-"""A plan of the rows, as SVG in which a unit is a metre."""
+"""Draws `plan.svg`, the map's vines from above. One SVG unit is a metre."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,17 +9,19 @@ from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.core.files import replacing
 from vine_seg_ros.frames.vines import Vine
 
-PIXELS_A_METRE = 60
+PIXELS_PER_METRE = 60
 MARGIN = 1.0
-LEAST_WIDTH = 12.0  # for the caption
+MIN_WIDTH = 12.0  # for the caption
 
 
-def write_plan(path: Path, vines: Sequence[Vine], gaps: Sequence[Array], way: Array) -> None:
-    """From above, with x to the right and y up. `way` is the camera's, as rows of x and y."""
-    flipped = np.vstack([way, *(each.base[:2] for each in vines)]) * (1, -1)
+def write_plan(
+    path: Path, vines: Sequence[Vine], gaps: Sequence[Array], camera_path: Array
+) -> None:
+    """Write the plan, with x to the right and y up. `camera_path` is (n, 2)."""
+    flipped = np.vstack([camera_path, *(each.base[:2] for each in vines)]) * (1, -1)
     left, top = flipped.min(0) - MARGIN
-    width, height = np.maximum(np.ptp(flipped, axis=0) + 2 * MARGIN, (LEAST_WIDTH, 0))
-    points = " ".join(f"{x:.2f},{-y:.2f}" for x, y in way)
+    width, height = np.maximum(np.ptp(flipped, axis=0) + 2 * MARGIN, (MIN_WIDTH, 0))
+    points = " ".join(f"{x:.2f},{-y:.2f}" for x, y in camera_path)
     shapes = [
         f'<rect x="{left:.2f}" y="{top:.2f}" width="100%" height="100%" fill="white"/>',
         f'<polyline points="{points}" fill="none" stroke="#aaa" stroke-width="0.04"/>',
@@ -37,7 +39,7 @@ def write_plan(path: Path, vines: Sequence[Vine], gaps: Sequence[Array], way: Ar
     ]
     with replacing(path) as scratch:
         scratch.write_text(
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width * PIXELS_A_METRE:.0f}" '
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width * PIXELS_PER_METRE:.0f}" '
             f'viewBox="{left:.2f} {top:.2f} {width:.2f} {height:.2f}" font-size="0.22" '
             'font-family="sans-serif" text-anchor="middle">\n' + "\n".join(shapes) + "\n</svg>\n"
         )

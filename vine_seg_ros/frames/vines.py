@@ -1,4 +1,4 @@
-"""Vines that have a position, and the table that holds them."""
+"""Vines with 3D positions, and their CSV file."""
 
 import csv
 import math
@@ -14,27 +14,27 @@ DIAMETER_HEIGHT = 0.3  # metres above the ground at which a trunk's diameter is 
 
 @dataclass(frozen=True, eq=False)
 class Vine:
-    """In metres. The base is where the trunk's centre line meets the ground."""
+    """A vine's position and size, in metres."""
 
     id: int
-    base: Array
-    diameter: float  # NaN if it is unknown
+    base: Array  # x, y, z of where the trunk's centre line meets the ground
+    diameter: float  # at DIAMETER_HEIGHT; NaN if it is unknown
 
 
 @dataclass(frozen=True, eq=False)
 class Trunk(Vine):
-    """A vine as one frame shows it, with what earlier frames have added."""
+    """A vine in one frame. Base, covariance and diameter are estimated from all frames so far."""
 
     index: int  # among the frame's instances
-    covariance: Array  # of the base
-    height: float  # of the highest that is seen of it
-    distance: float  # level, from the camera
-    centre_line: Array  # points, from the top down
-    flag: str  # `hidden` or `outside` the frame, if the base was not seen; else empty
+    covariance: Array  # 3×3, of the base
+    height: float  # of its highest visible point, above the base
+    distance: float  # horizontal, from the camera
+    centre_line: Array  # points (n, 3), from the top down
+    flag: str  # why the base is not visible: `hidden`, or `outside` the image; else empty
 
 
 def write_vines(path: Path, vines: Iterable[Vine]) -> None:
-    """As CSV, in which an unknown diameter is empty."""
+    """Write a CSV file of id, x, y, z and diameter, which is empty if it is unknown."""
     with replacing(path) as scratch, scratch.open("w", newline="") as stream:
         table = csv.writer(stream)
         table.writerow(["id", "x", "y", "z", "diameter"])

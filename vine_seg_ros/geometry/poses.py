@@ -1,4 +1,4 @@
-"""Rigid motions, as 4×4 matrices that take points from a child frame into its parent."""
+"""Rigid transforms, as 4×4 matrices that take points from a child frame into its parent."""
 
 import math
 from collections.abc import Sequence
@@ -13,14 +13,14 @@ IDENTITY: Pose = np.eye(4)
 
 
 def pose_at(position: Array, rotation: Array = IDENTITY[:3, :3]) -> Pose:
-    """From a position and a 3×3 rotation."""
+    """The pose with a position and a 3×3 rotation."""
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = rotation, position
     return pose
 
 
 def pose_of(position: Sequence[float], quaternion: Sequence[float]) -> Pose:
-    """From a position and a quaternion x, y, z, w of any length."""
+    """The pose with a position and a quaternion x, y, z, w, which need not be normalised."""
     x, y, z, w = quaternion
     s = 2 / (x * x + y * y + z * z + w * w)
     return np.array(
@@ -45,28 +45,28 @@ def optical_rotation(yaw: float, pitch: float, roll: float = 0.0) -> Array:
 
 
 def quaternion_of(pose: Pose) -> Array:
-    """The pose's rotation as x, y, z, w."""
-    turn = cv2.Rodrigues(np.ascontiguousarray(pose[:3, :3]))[0].ravel()
-    angle = np.linalg.norm(turn)
-    return np.append(turn * np.sinc(angle / (2 * np.pi)) / 2, np.cos(angle / 2))
+    """The pose's rotation as a unit quaternion x, y, z, w."""
+    axis_angle = cv2.Rodrigues(np.ascontiguousarray(pose[:3, :3]))[0].ravel()
+    angle = np.linalg.norm(axis_angle)
+    return np.append(axis_angle * np.sinc(angle / (2 * np.pi)) / 2, np.cos(angle / 2))
 
 
-def slerp(first: Sequence[float], second: Sequence[float], share: float) -> list[float]:
-    """The rotation that `share` of the way between two unit quaternions, by the shorter way."""
+def slerp(first: Sequence[float], second: Sequence[float], fraction: float) -> list[float]:
+    """The rotation at `fraction` of the shorter arc between two unit quaternions."""
     dot = sum(a * b for a, b in zip(first, second, strict=True))
     angle = max(math.acos(min(abs(dot), 1.0)), 1e-6)
-    early, late = (math.sin(each * angle) / math.sin(angle) for each in (1 - share, share))
+    early, late = (math.sin(each * angle) / math.sin(angle) for each in (1 - fraction, fraction))
     late *= math.copysign(1, dot)
     return [early * a + late * b for a, b in zip(first, second, strict=True)]
 
 
 def transform_points(pose: Pose, points: Array) -> Array:
-    """Points (..., 3) of the child frame, in the parent."""
+    """Transform points (..., 3) from the child frame into the parent."""
     result: Array = points @ pose[:3, :3].T + pose[:3, 3]
     return result
 
 
 def rotate_covariance(pose: Pose, covariances: Array) -> Array:
-    """Covariances (..., 3, 3) of the child frame, in the parent."""
+    """Rotate covariances (..., 3, 3) from the child frame into the parent: R C Rᵀ."""
     result: Array = pose[:3, :3] @ covariances @ pose[:3, :3].T
     return result

@@ -1,4 +1,4 @@
-"""Reads messages, whether rclpy or rosbags made them."""
+"""Decodes sensor messages, whether rclpy or rosbags made them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -32,7 +32,7 @@ def image_of(message: Any) -> Image:
 
 
 def depth_of(message: Any) -> Array:
-    """The values of a depth Image or CompressedImage, which `metres` interprets."""
+    """The values of a depth Image or CompressedImage in its own unit; `metres` converts them."""
     return _decoded(message, decode_depth, decode_compressed_depth)
 
 
@@ -45,10 +45,11 @@ def _decoded(message: Any, raw: Callable[..., Array], compressed: Callable[..., 
 
 
 def decode_frame(message: Any, name: str, index: int = 0) -> Frame:
-    """An Image or a CompressedImage with its origin."""
-    words = encoding_of(message).lower()
-    as_it_is = hasattr(message, "format") and "bayer" not in words and "compressed rgb" not in words
-    jpeg = bytes(message.data) if as_it_is and bytes(message.data[:2]) == JPEG_MAGIC else None
+    """An Image or a CompressedImage as a frame, which keeps a JPEG's bytes if they can be saved."""
+    text = encoding_of(message).lower()
+    # A JPEG of a Bayer mosaic, or with red and blue swapped, is not the picture.
+    plain = hasattr(message, "format") and "bayer" not in text and "compressed rgb" not in text
+    jpeg = bytes(message.data) if plain and bytes(message.data[:2]) == JPEG_MAGIC else None
     return Frame(image_of(message), name, stamp_of(message), message.header.frame_id, index, jpeg)
 
 

@@ -1,4 +1,4 @@
-"""The topics that carry a frame's result, for the node and for bags alike."""
+"""The output topics, and the messages of the 2D ones, for the node and for bags alike."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from vine_seg_ros.messages.reading import COMPRESSED, RAW
 from vine_seg_ros.messages.writing import Messages
 
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
-TOPICS = {
+TOPICS = {  # below the node's name, with their types
     "mask": RAW,
     "detections": DETECTIONS,
     "target": DETECTIONS,
@@ -23,27 +23,28 @@ TOPICS = {
     "overlay/compressed": COMPRESSED,
 }
 OVERLAY_WIDTH = 640
-LazyMessages = dict[str, Callable[[], Any]]  # by topic; a message is made only if someone wants it
+# By topic, a function that builds the message, so that it is built only if someone subscribes
+LazyMessages = dict[str, Callable[[], Any]]
 
 
 @dataclass(frozen=True, eq=False)
 class ImageResult:
-    """A frame with what was found in it."""
+    """An image with its header and the instances that were found in it."""
 
     header: Any
     image: Image
     found: Instances
-    target: int | None = None
+    target: int | None = None  # its index among the instances
 
     def detection_topics(self, make: Messages) -> LazyMessages:
-        """What every frame has."""
+        """The label image and the boxes."""
         return {
             "mask": lambda: make.label_image(self.header, self.found),
             "detections": lambda: make.detections(self.header, self.found),
         }
 
     def target_topics(self, make: Messages) -> LazyMessages:
-        """The target alone, or nothing if there is none."""
+        """The target's box and mask, which are empty if there is no target."""
         target = self.found.take([] if self.target is None else [self.target])
         return {
             "target": lambda: make.detections(self.header, target),
@@ -51,7 +52,7 @@ class ImageResult:
         }
 
     def overlay_topics(self, make: Messages, width: int = OVERLAY_WIDTH) -> LazyMessages:
-        """One drawing, in both transports."""
+        """The instances drawn over the image, raw and as JPEG. This call draws them."""
         picture = draw_instances(self.image, self.found, width, self.target)
         return {
             "overlay": lambda: make.image(self.header, picture, "rgb8"),

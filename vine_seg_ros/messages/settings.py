@@ -1,4 +1,4 @@
-"""The settings that locating has in the node and in bags alike."""
+"""The settings for 3D positions that the node and `segment --map` share."""
 
 from dataclasses import dataclass
 
@@ -7,19 +7,19 @@ from vine_seg_ros.core.settings import Settings, setting
 
 @dataclass(frozen=True)
 class GroundSettings(Settings):
-    """How an image is tied to the ground."""
+    """Which TF frames and which calibration relate an image to the ground."""
 
     odom_frame: str = setting("odom", "A frame that neither moves nor jumps, for tracking.")
     ground_frame: str = setting(
         "",
-        "A level frame on the robot; by default `base_footprint`, or else `base_link`, "
-        "or else the frame of the positions.",
+        "A frame on the robot with z up; by default `base_footprint`, or else `base_link`, "
+        "or else the frame that positions are given in.",
     )
     ground_offset: float = setting(
-        0.0, "Metres by which that frame is above the ground.", limits=(-10, 10)
+        0.0, "The height of the ground frame above the ground, in metres.", limits=(-10, 10)
     )
     rectified: str = setting(
         "auto",
-        "Whether the images are rectified; `auto` says so if their topic has `image_rect` in it.",
+        "Whether the images are rectified; `auto` assumes so if their topic contains `image_rect`.",
         choices=("auto", "raw", "rectified"),
     )

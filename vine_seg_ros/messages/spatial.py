@@ -1,4 +1,4 @@
-"""The messages that say where trunks stand."""
+"""The messages of the 3D output topics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,11 +14,11 @@ from vine_seg_ros.geometry.poses import IDENTITY, Pose, quaternion_of
 from vine_seg_ros.messages.results import LazyMessages
 from vine_seg_ros.messages.writing import Messages
 
-CYLINDER, LINE_STRIP, TEXT = 3, 4, 9  # Marker's types
+CYLINDER, LINE_STRIP, TEXT = 3, 4, 9  # constants of Marker
 ADD, DELETE = 0, 2
-FLOAT32 = 7  # PointField's
+FLOAT32 = 7  # of PointField
 MARKER_SECONDS = 10  # so that RViz shows the vines just passed
-UNKNOWN_DIAMETER = 0.01  # as a marker shows it
+UNKNOWN_DIAMETER = 0.01  # metres, for the marker of a trunk that has had no mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +28,15 @@ class PositionResult:
     header: Any
     found: Instances
     trunks: Sequence[Trunk] = ()
-    robot_in_target: Pose = field(default_factory=IDENTITY.copy)  # in the target frame; its z is up
+    robot_in_target: Pose = field(default_factory=IDENTITY.copy)  # its z axis is up
     target: Trunk | None = None
 
     def position_topics(self, make: Messages) -> LazyMessages:
-        """What every frame has."""
+        """The trunks as detections and as RViz markers."""
         return {"trunks": lambda: self.detections(make), "markers": lambda: self.markers(make)}
 
     def detections(self, make: Messages) -> Any:
-        """A vision_msgs/Detection3DArray."""
+        """A vision_msgs/Detection3DArray. A base that was not seen adds a second hypothesis."""
         upright, detections = quaternion_of(self.robot_in_target), []
         for trunk in self.trunks:
             covariance = np.zeros((6, 6))
@@ -57,7 +57,7 @@ class PositionResult:
         return make.vision("Detection3DArray")(header=self.header, detections=detections)
 
     def markers(self, make: Messages) -> Any:
-        """A visualization_msgs/MarkerArray: a cylinder and an id each, and the target's line."""
+        """A visualization_msgs/MarkerArray: cylinders, ids and the target's centre line."""
         upright, markers = quaternion_of(self.robot_in_target), []
         for trunk in self.trunks:
             colour = WHITE if trunk is self.target else PALETTE[trunk.id % len(PALETTE)]
@@ -66,10 +66,10 @@ class PositionResult:
             body.pose = make.pose(self._above(trunk, trunk.height / 2), upright)
             body.scale = make.geometry("Vector3", (diameter, diameter, max(trunk.height, 0.01)))
             body.color.a = 0.4 if trunk.flag else 0.8
-            name = self._marker(make, "ids", trunk.id, TEXT, colour)
-            name.pose, name.text = make.pose(self._above(trunk, trunk.height + 0.1)), str(trunk.id)
-            name.scale.z = 0.12
-            markers += [body, name]
+            label = self._marker(make, "ids", trunk.id, TEXT, colour)
+            label.pose = make.pose(self._above(trunk, trunk.height + 0.1))
+            label.text, label.scale.z = str(trunk.id), 0.12
+            markers += [body, label]
         line = self._marker(make, "centre_line", 0, LINE_STRIP, (0, 0, 255))
         line.action, line.scale.x = ADD if self.target else DELETE, 0.005
         if self.target:
@@ -77,15 +77,15 @@ class PositionResult:
         return make.class_of("visualization_msgs/msg/MarkerArray")(markers=[*markers, line])
 
     def cloud(self, make: Messages, points: Array) -> Any:
-        """A sensor_msgs/PointCloud2 of x, y and z."""
-        column = make.class_of("sensor_msgs/msg/PointField")
+        """A sensor_msgs/PointCloud2 of points (n, 3)."""
+        point_field = make.class_of("sensor_msgs/msg/PointField")
         return make.class_of("sensor_msgs/msg/PointCloud2")(
             header=self.header,
             height=1,
             width=len(points),
             fields=[
-                column(name=name, offset=4 * place, datatype=FLOAT32, count=1)
-                for place, name in enumerate("xyz")
+                point_field(name=name, offset=4 * index, datatype=FLOAT32, count=1)
+                for index, name in enumerate("xyz")
             ],
             is_bigendian=False,
             point_step=12,
@@ -95,17 +95,18 @@ class PositionResult:
         )
 
     def _above(self, trunk: Trunk, height: float) -> Array:
+        """The point `height` metres above its base."""
         above: Array = trunk.base + self.robot_in_target[:3, 2] * height
         return above
 
     def _marker(
-        self, make: Messages, group: str, number: int, kind: int, bgr: Sequence[int]
+        self, make: Messages, namespace: str, marker_id: int, kind: int, bgr: Sequence[int]
     ) -> Any:
         blue, green, red = (each / 255 for each in bgr)
         return make.class_of("visualization_msgs/msg/Marker")(
             header=self.header,
-            ns=group,
-            id=number % 2**31,
+            ns=namespace,
+            id=marker_id % 2**31,
             type=kind,
             action=ADD,
             pose=make.pose(),

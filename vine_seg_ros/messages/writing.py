@@ -1,4 +1,4 @@
-"""Makes messages. Every field is given, since rosbags' classes have no defaults."""
+"""Builds messages. Every field is given, since rosbags' classes have no defaults."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.geometry.camera_model import CameraModel
 from vine_seg_ros.geometry.poses import Pose, quaternion_of
 
-# encoding: type of a channel, and the last axis
+# By encoding: a channel's dtype, and the array's shape after height and width
 LAYOUTS = {
     "bgr8": ("u1", (3,)),
     "rgb8": ("u1", (3,)),
@@ -27,7 +27,7 @@ JPEG_QUALITY = 80
 
 @dataclass(frozen=True)
 class Messages:
-    """A maker of messages for one library."""
+    """A factory of messages, with the classes of rclpy or of rosbags."""
 
     class_of: Callable[[str], Any]  # from a name such as sensor_msgs/msg/Image
     zeros: Callable[[int], Any]  # that many bytes, in the type that the library wants for uint8[]
@@ -68,13 +68,13 @@ class Messages:
         )
 
     def label_image(self, header: Any, found: Instances) -> Any:
-        """mono16, in which value i is detection i - 1."""
+        """A mono16 Image in which 0 is background and value i is detection i - 1."""
         message, view = self.blank_image(header, found.shape, "mono16")
         found.paint(view, range(1, len(found) + 1))
         return message
 
     def binary_mask(self, header: Any, found: Instances) -> Any:
-        """mono8, 255 under any mask."""
+        """A mono8 Image that is 255 under any mask."""
         message, view = self.blank_image(header, found.shape, "mono8")
         found.paint(view, [255] * len(found))
         return message

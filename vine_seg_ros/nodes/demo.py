@@ -32,20 +32,20 @@ SEGMENTER = [
     "-p",
     "overlay_width:=1280",
 ]
-SLOWEST_RATE = 10.0  # still images need not take their time here
+MIN_RATE = 10.0  # hertz; a folder of images is played faster than its own rate
 SECONDS_TO_FINISH = 10.0  # at most, for the last frame's results
 
 
 class Demo(Node):
-    """Plays camera and robot: it stamps each frame as it sends it, and times the mask's return."""
+    """Publishes a recording to the node, stamping each frame as it goes, and times the masks."""
 
     def __init__(self) -> None:
         super().__init__("vine_seg_demo")
         _, source, video = sys.argv
         self._recording, self._video = open_recording(Path(source)), Path(video)
-        self._rate = max(self._recording.rate, SLOWEST_RATE)
+        self._rate = max(self._recording.rate, MIN_RATE)
         self._camera = self.create_publisher(class_of(RAW), "image", 10)
-        self._returns: list[tuple[int, int]] = []  # each mask's stamp and arrival
+        self._masks: list[tuple[int, int]] = []  # each mask's stamp and arrival
         self._trunks = 0
         self._newest: dict[str, int] = {}  # by topic, the stamp of the newest result
         self._segmenter = subprocess.Popen(SEGMENTER)
@@ -60,11 +60,11 @@ class Demo(Node):
             ):
                 self._listen(kind, f"trunk_segmenter/{topic}", callback)
             sent = self._play()
-            self.close()  # or it would miss its camera while the video is finished
-        if not self._returns:
+            self.close()  # or the node would warn of silence while the video is written
+        if not self._masks:
             raise VineSegError("the node returned no mask")
-        latencies = sorted((arrival - stamp) / 1e6 for stamp, arrival in self._returns)
-        seconds = (self._returns[-1][1] - self._returns[0][1]) / 1e9
+        latencies = sorted((arrival - stamp) / 1e6 for stamp, arrival in self._masks)
+        seconds = (self._masks[-1][1] - self._masks[0][1]) / 1e9
         print(f"{len(latencies)} of {sent} frames came back, with {self._trunks} trunks")
         if seconds:
             print(f"rate: {(len(latencies) - 1) / seconds:.1f} Hz, played at {self._rate:.1f} Hz")
@@ -75,7 +75,7 @@ class Demo(Node):
         print(f"overlay video: {self._video}")
 
     def close(self) -> None:
-        """End the node."""
+        """End the segmenter's process."""
         self._segmenter.terminate()
         self._segmenter.wait()
 
@@ -116,7 +116,7 @@ class Demo(Node):
                 return deadline
 
     def _on_mask(self, message: Any) -> None:
-        self._returns.append((stamp_of(message), self.get_clock().now().nanoseconds))
+        self._masks.append((stamp_of(message), self.get_clock().now().nanoseconds))
 
     def _on_overlay(self, message: Any) -> None:
         self._append(image_of(message))

@@ -1,4 +1,4 @@
-"""What a seed's vineyard looks like: its colours, light and textures."""
+"""A vineyard's random colours, light and textures."""
 
 import colorsys
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ TILE = 768  # pixels across the ground texture, which repeats once per row
 
 @dataclass(frozen=True, eq=False)
 class Appearance:
-    """Colours are float BGR, 0 to 255."""
+    """One vineyard's materials. Colours are float BGR, 0 to 255."""
 
     sky: Array
     leaf: Array
@@ -23,18 +23,18 @@ class Appearance:
     post: Array
     sun: float  # -1 lights trunks from the left, 1 from the right
     grain: Array  # bark's texture: streaks along the second axis, around zero
-    mottle: Array  # an even texture, around zero
-    ground: tuple[Array, ...]  # the same tile, ever more blurred for greater distances
+    mottle: Array  # an isotropic texture, around zero
+    ground: tuple[Array, ...]  # one tile: sharp, and blurred for the distance
 
 
 def colour(rng: np.random.Generator, *ranges: tuple[float, float]) -> Array:
-    """A colour from ranges of hue (degrees), saturation and value (both 0 to 1)."""
+    """A random colour from ranges of hue (degrees), saturation and value (both 0 to 1)."""
     hue, saturation, value = (rng.uniform(*each) for each in ranges)
     return np.array(colorsys.hsv_to_rgb(hue / 360, saturation, value)[::-1], np.float32) * 255
 
 
 def noise(rng: np.random.Generator, size: int, falloff: float, stretch: float = 1.0) -> Array:
-    """A tileable texture of unit deviation; a greater `falloff` makes it smoother."""
+    """A tileable texture with standard deviation 1; a greater `falloff` makes it smoother."""
     frequency = np.hypot(np.fft.fftfreq(size)[:, None] * stretch, np.fft.rfftfreq(size))
     spectrum = np.fft.rfft2(rng.standard_normal((size, size))) / (frequency + 4 / size) ** falloff
     texture = np.fft.irfft2(spectrum)
@@ -42,7 +42,7 @@ def noise(rng: np.random.Generator, size: int, falloff: float, stretch: float = 
 
 
 def make_appearance(rng: np.random.Generator) -> Appearance:
-    """Draw a soil, a season and a light."""
+    """Choose a soil, a season and a light at random."""
     weed = colour(rng, (45, 110), (0.3, 0.75), (0.3, 0.65))
     stone = colour(rng, (15, 45), (0.03, 0.4), (0.45, 0.9))
     return Appearance(

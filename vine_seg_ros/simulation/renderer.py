@@ -14,14 +14,14 @@ from vine_seg_ros.simulation.vineyard import Bay, Tube, Vineyard
 
 ROWS = range(-2, 3)
 NEAREST, FARTHEST = 0.08, 16.0  # metres
-BURIED = 0.08  # metres
-SMALLEST_LABEL = 30  # pixels of height; real training photos leave most far trunks out too
-LEAST_VISIBLE = 0.3  # of a trunk's pixels inside the frame, for it to be labelled
+BURIED = 0.08  # metres that a tube goes on below the ground
+MIN_LABEL_HEIGHT = 30  # pixels; real training photos leave most far trunks out too
+MIN_VISIBLE = 0.3  # of a trunk's pixels inside the frame, for it to be labelled
 
 
 @dataclass(frozen=True, eq=False)
 class Rendering:
-    """A rendered frame and its truth."""
+    """A rendered frame and its ground truth."""
 
     image: Image
     depth: Array  # float32 metres along the optical axis; infinite in the sky
@@ -35,11 +35,11 @@ def render(vineyard: Vineyard, camera: PosedCamera) -> Rendering:
     bays = _bays_in_view(vineyard, camera)
     colour, depth = _ground_and_sky(vineyard, camera)
     if bays:
-        _draw_shapes(bays, vineyard.look, camera, colour, depth)
+        _draw_shapes(bays, vineyard.appearance, camera, colour, depth)
     tubes = [tube for bay in bays for tube in bay.tubes]
-    owner = np.full(camera.model.shape, -1, np.int32)
+    owner = np.full(camera.model.shape, -1, np.int32)  # each pixel's tube
     covered = [
-        _draw_tube(tube, number, vineyard.look, camera, (colour, depth, owner))
+        _draw_tube(tube, number, vineyard.appearance, camera, (colour, depth, owner))
         for number, tube in enumerate(tubes)
     ]
     image = cv2.GaussianBlur(np.clip(colour, 0, 255).astype(np.uint8), (3, 3), 0.6)
@@ -48,14 +48,14 @@ def render(vineyard: Vineyard, camera: PosedCamera) -> Rendering:
 
 
 def _bays_in_view(vineyard: Vineyard, camera: PosedCamera) -> list[Bay]:
-    here, reach = (round(x / vineyard.vine_spacing) for x in (camera.position[0], FARTHEST))
-    places = np.array([(row, here + step) for row in ROWS for step in range(-reach, reach + 1)])
+    here, span = (round(x / vineyard.vine_spacing) for x in (camera.position[0], FARTHEST))
+    keys = np.array([(row, here + step) for row in ROWS for step in range(-span, span + 1)])
     centres = np.column_stack(
-        [places[:, ::-1] * [vineyard.vine_spacing, vineyard.row_spacing], np.ones(len(places))]
+        [keys[:, ::-1] * [vineyard.vine_spacing, vineyard.row_spacing], np.ones(len(keys))]
     )
     right, _, ahead = camera.to_optical(centres).T
     seen = np.abs(right) < ahead * camera.model.shape[1] / 2 / camera.model.focal[0] + 2.0
-    return [vineyard.bay(row, index) for row, index in places[seen].tolist()]
+    return [vineyard.bay(row, index) for row, index in keys[seen].tolist()]
 
 
 def _pixel_indices(camera: PosedCamera, optical: Array) -> Array:
@@ -83,33 +83,33 @@ def _sample(texture: Array, x: Array, y: Array) -> Array:
 
 
 def _ground_and_sky(vineyard: Vineyard, camera: PosedCamera) -> tuple[Array, Array]:
-    look, (dx, dy, dz) = vineyard.look, _pixel_rays(camera)
+    appearance, (dx, dy, dz) = vineyard.appearance, _pixel_rays(camera)
     x, y, height = camera.position.tolist()
     depth = np.minimum(height / np.maximum(-dz, 1e-6), 500).astype(np.float32)
     scale = TILE / vineyard.row_spacing
     u, v = (x + dx * depth) * scale, (y + dy * depth) * scale
-    sharp, blurred = (_sample(tile, u, v) for tile in look.ground)
+    sharp, blurred = (_sample(tile, u, v) for tile in appearance.ground)
     far = np.clip(depth / 6 - 0.3, 0, 0.85).astype(np.float32)
     colour = cv2.blendLinear(sharp, blurred, 1 - far, far).astype(np.float32)
 
-    foliage = _sample(look.mottle, np.arctan2(dy, dx) * 256 * 6 / np.pi, dz * 500)
+    foliage = _sample(appearance.mottle, np.arctan2(dy, dx) * 256 * 6 / np.pi, dz * 500)
     above = dz >= 0
     trees = above & (dz < 0.06 + 0.02 * foliage)
-    colour[above] = look.sky
-    colour[trees] = look.leaf * (0.6 + 0.2 * foliage[trees, None])
+    colour[above] = appearance.sky
+    colour[trees] = appearance.leaf * (0.6 + 0.2 * foliage[trees, None])
     depth[above] = np.inf
     return colour, depth
 
 
 def _draw_shapes(
-    bays: list[Bay], look: Appearance, camera: PosedCamera, colour: Array, depth: Array
+    bays: list[Bay], appearance: Appearance, camera: PosedCamera, colour: Array, depth: Array
 ) -> None:
-    """Paint the flat shapes' numbers from far to near, then look up their colours and depths."""
+    """Paint the polygons' indices from far to near, then look up their colours and depths."""
     corners = camera.to_optical(np.concatenate([bay.shapes for bay in bays]))
     depths = corners[..., 2]
     with np.errstate(all="ignore"):  # what is not in front of the camera is left out next
         pixels = _pixel_indices(camera, corners)
-    inside = ((pixels.max(1) >= 0) & (pixels.min(1) < camera.model.shape[::-1])).all(1)
+    inside = np.all((pixels >= 0).any(1) & (pixels < camera.model.shape[::-1]).any(1), axis=1)
     shown = np.flatnonzero(inside & (depths.min(1) > NEAREST))
     if not len(shown):
         return
@@ -123,7 +123,7 @@ def _draw_shapes(
 
     rows, columns = np.nonzero((numbers >= 0) & (distance[numbers] < depth))
     front = numbers[rows, columns]
-    mottle = look.mottle[(rows + 37 * front) % 256, columns % 256]
+    mottle = appearance.mottle[(rows + 37 * front) % 256, columns % 256]
     colours = np.concatenate([bay.colours for bay in bays])
     colour[rows, columns] = colours[front] * (1 + 0.13 * mottle[:, None])
     depth[rows, columns] = distance[front]
@@ -132,12 +132,12 @@ def _draw_shapes(
 def _draw_tube(
     tube: Tube,
     number: int,
-    look: Appearance,
+    appearance: Appearance,
     camera: PosedCamera,
     buffers: tuple[Array, Array, Array],
 ) -> int:
     """Draw a tube as a shaded span on each image row. Returns its pixel count, hidden or not."""
-    # It goes on below the ground, which then cuts it off along the near side of its foot.
+    # The depth test against the ground cuts the buried part off, along the near side of its foot.
     axis = np.vstack([tube.axis[::-1], tube.axis[0] - (0, 0, BURIED)])
     optical = camera.to_optical(axis)
     ahead = optical[:, 2] > NEAREST
@@ -165,17 +165,16 @@ def _draw_tube(
         np.interp(rows, v, each)[:, None] for each in (u, half, z, radii, heights)
     )
     across = (np.arange(x1, x2) - u) / np.maximum(half, 0.5)
-    around = np.arcsin(np.clip(across, -1, 1))
+    angle = np.arcsin(np.clip(across, -1, 1))
     offset = tube.axis[0, 0] * 997  # each tube has a stretch of bark of its own
     grain = _sample(
-        look.grain, around * radii * 700 + offset + heights * 40, heights * 500 + offset
+        appearance.grain, angle * radii * 700 + offset + heights * 40, heights * 500 + offset
     )
     within = np.abs(across) < 1 + 0.25 * tube.roughness * grain
-    surface = z - radii * np.cos(around)
-    dapple = _sample(look.mottle, around * 3 + offset, heights * 30)
-    light = (0.8 + 0.3 * np.cos(around - look.sun * 1.3) + 0.3 * look.sun * across) * np.exp(
-        tube.roughness * grain + 0.15 * dapple
-    )
+    surface = z - radii * np.cos(angle)
+    dapple = _sample(appearance.mottle, angle * 3 + offset, heights * 30)
+    shading = 0.8 + 0.3 * np.cos(angle - appearance.sun * 1.3) + 0.3 * appearance.sun * across
+    light = shading * np.exp(tube.roughness * grain + 0.15 * dapple)
 
     colour, depth, owner = (buffer[y1:y2, x1:x2] for buffer in buffers)
     shown = within & (surface < depth)
@@ -188,15 +187,15 @@ def _draw_tube(
 def _visible(
     tubes: list[Tube], covered: list[int], owner: Array, trunks: bool
 ) -> tuple[Instances, list[Tube]]:
-    """The trunks, or else the posts, of which enough shows to label them."""
+    """The trunks, or else the posts, that are visible enough to be labelled, and their tubes."""
     visible = np.bincount(owner[owner >= 0], minlength=len(tubes))
     boxes, patches, shown = [], [], []
     for number, tube in enumerate(tubes):
-        least = max(LEAST_VISIBLE * covered[number], SMALLEST_LABEL)
+        least = max(MIN_VISIBLE * covered[number], MIN_LABEL_HEIGHT)
         if tube.is_trunk == trunks and visible[number] > least:
             mask = owner == number
             x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-            if height >= SMALLEST_LABEL:
+            if height >= MIN_LABEL_HEIGHT:
                 boxes.append((x, y, x + width, y + height))
                 shown.append(tube)
                 patches.append(mask[y : y + height, x : x + width].copy())

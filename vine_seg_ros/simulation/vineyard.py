@@ -16,7 +16,7 @@ KNOTS = 24  # points along a tube
 
 @dataclass(frozen=True, eq=False)
 class Tube:
-    """An upright round thing: a trunk, a post or a stake."""
+    """A trunk, a post or a stake, as circles along an upright axis."""
 
     axis: Array  # (KNOTS, 3), from the ground up
     radii: Array
@@ -32,7 +32,7 @@ class Tube:
 
 @dataclass(frozen=True, eq=False)
 class Bay:
-    """Tubes, and flat shapes of one colour each: leaves, weeds, canes, wires and the hose."""
+    """One stretch of a row: tubes, and flat polygons for leaves, weeds, canes, wire and hose."""
 
     tubes: list[Tube]
     shapes: Array  # (n, CORNERS, 3)
@@ -45,7 +45,7 @@ class Vineyard:
     def __init__(self, seed: int) -> None:
         rng = np.random.default_rng(seed)
         self.seed = seed
-        self.look = make_appearance(rng)
+        self.appearance = make_appearance(rng)
         self.row_spacing = rng.uniform(2.0, 2.8)
         self.vine_spacing = rng.uniform(0.8, 1.3)
         self.head_height = rng.uniform(0.55, 0.95)
@@ -97,7 +97,7 @@ class Vineyard:
         return Tube(
             axis + base,
             radii,
-            self.look.bark * rng.uniform(0.75, 1.25),
+            self.appearance.bark * rng.uniform(0.75, 1.25),
             rng.uniform(0.18, 0.4),
             True,
         )
@@ -107,7 +107,7 @@ class Vineyard:
         return Tube(
             axis,
             np.full(KNOTS, radius),
-            self.look.post * rng.uniform(0.8, 1.1),
+            self.appearance.post * rng.uniform(0.8, 1.1),
             rng.uniform(0.01, 0.08),
         )
 
@@ -139,12 +139,12 @@ class Vineyard:
             rng.normal(0, 0.13, count),
             self.head_height + 0.05 + rise - droop,
         ]
-        turn = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False)
-        outline = LEAF[:, None] * np.column_stack([np.cos(turn), np.sin(turn)])
+        angles = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False)
+        outline = LEAF[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
         planes = np.linalg.svd(rng.normal(0, [1, 0.7, 1], (count, 2, 3)), full_matrices=False)[2]
         shapes = outline @ planes * rng.uniform(0.04, 0.09, (count, 1, 1))
         light = np.exp(rng.normal(0, 0.35, count)) * (0.55 + 0.4 * rise + 1.5 * np.abs(offsets[1]))
-        colours = self.look.leaf * light[:, None] * rng.normal(1, 0.07, (count, 3))
+        colours = self.appearance.leaf * light[:, None] * rng.normal(1, 0.07, (count, 3))
         return shapes + (centre + np.column_stack(offsets))[:, None], colours
 
     def _weeds(self, rng: np.random.Generator, centre: Array) -> tuple[Array, Array]:
@@ -154,16 +154,18 @@ class Vineyard:
             3, 0.035, (count, 1)
         )
         dry = colour(rng, (35, 55), (0.2, 0.5), (0.5, 0.85))
-        colours = np.where(rng.random((count, 1)) < 0.25, dry, self.look.weed)
+        colours = np.where(rng.random((count, 1)) < 0.25, dry, self.appearance.weed)
         return _ribbons(roots, tips, np.array([0.003, 0.003, 0])), colours * rng.uniform(
             0.6, 1.4, (count, 1)
         )
 
 
 def _ribbons(starts: Array, ends: Array, half_width: Array) -> Array:
+    """Straight strips from `starts` to `ends`, as polygons (n, CORNERS, 3)."""
     middle = np.linspace(starts, ends, CORNERS // 2, axis=1)
     return np.concatenate([middle + half_width, middle[:, ::-1] - half_width], axis=1)
 
 
 def _strand(path: Array, half_width: Array, shade: Array) -> tuple[Array, Array]:
+    """The polygons and colours of a strip along a polyline."""
     return _ribbons(path[:-1], path[1:], half_width), np.tile(shade, (len(path) - 1, 1))

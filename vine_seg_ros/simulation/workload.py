@@ -12,6 +12,6 @@ SEED = 1
 
 def workload(shape: Shape, trunks: int) -> tuple[Image, Boxes]:
     """A rendered frame and its tallest trunks' boxes, which repeat if it has too few."""
-    view = render(Vineyard(SEED), robot_camera(shape, 0))
-    boxes = view.trunks.boxes
-    return view.image, np.resize(boxes[np.argsort(boxes[:, 1] - boxes[:, 3])], (trunks, 4))
+    rendering = render(Vineyard(SEED), robot_camera(shape, 0))
+    boxes = rendering.trunks.boxes
+    return rendering.image, np.resize(boxes[np.argsort(boxes[:, 1] - boxes[:, 3])], (trunks, 4))

@@ -120,7 +120,7 @@ def _local_rows(bases: Array) -> Iterator[tuple[slice, Array, float]]:
 
 
 def _without_duplicates(candidates: list[Candidate]) -> list[Candidate]:
-    """Of several at one position, as when the robot has come back, keep the most evident."""
+    """Of several at one position, as when the robot has come back, keep the best supported."""
     grid: dict[tuple[int, int], list[Candidate]] = {}
     kept = set()
     for each in sorted(candidates, key=lambda each: -each.evidence):

@@ -106,7 +106,7 @@ def test_the_modes_and_a_selected_target(robot, pipeline, view):
     nearest = int(expected.boxes[:, 3].argmax())
     chosen = 1 if nearest == 0 else 0
 
-    def look(image=view.image):
+    def send(image=view.image):
         mask, found, target, target_mask = exchange(
             camera, frame(image, SECOND + len(outputs[0])), *outputs
         )
@@ -117,21 +117,21 @@ def test_the_modes_and_a_selected_target(robot, pipeline, view):
             labels_of(target_mask),
         )
 
-    segmented, count, target, _ = look()
+    segmented, count, target, _ = send()
     assert (segmented, count, len(target)) == (set(), len(expected), 0)
     select(robot, expected.boxes[chosen])
-    segmented, _, target, target_mask = look()
+    segmented, _, target, target_mask = send()
     assert segmented == {chosen}
     assert target == pytest.approx(expected.boxes[[chosen]])
     assert (
         target_mask == pipeline.segment(view.image, expected, [chosen]).mask(chosen) * 255
     ).all()
 
-    _, _, target, target_mask = look(np.full_like(view.image, 90))
+    _, _, target, target_mask = send(np.full_like(view.image, 90))
     assert (len(target), target_mask.any()) == (0, False)
     for mode, wanted in (("nearest", {chosen, nearest}), ("none", set())):
         assert robot.set(segment=mode).successful
-        assert look()[:2] == (wanted, len(expected))
+        assert send()[:2] == (wanted, len(expected))
 
 
 @pytest.mark.parametrize("use_sim_time", [False, True])

@@ -1,4 +1,4 @@
-"""An image subscription that suits whatever camera publishes."""
+"""An image subscription that adapts its QoS to the camera's."""
 
 import logging
 from collections.abc import Callable
@@ -15,7 +15,7 @@ QUEUE = 5  # callbacks only hand frames on, so this absorbs bursts and adds no a
 
 
 class ImageInput:
-    """Reliable, unless a publisher is best effort.
+    """Subscribes as reliable, unless a publisher is best effort.
 
     A reliable subscription hears nothing from a best-effort camera. A best-effort one hears both
     kinds, but loses large images that a reliable camera would have sent again.
@@ -67,7 +67,7 @@ class ImageInput:
         )
 
     def explain_silence(self) -> str:
-        """Name the topic, and say that its publisher is silent or else which image topics exist."""
+        """A warning that no images come. If the topic has no publisher, it lists those that do."""
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         if any(each.topic_type == self._type for each in publishers):
             return f"No images on {self.topic}, although it has a publisher"

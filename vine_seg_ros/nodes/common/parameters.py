@@ -26,7 +26,7 @@ def declare(node: Node, groups: Iterable[type[Settings]]) -> dict[str, Any]:
 
 
 def to_ros(value: Any) -> Any:
-    """A parameter file cannot hold an empty list, so [""] stands for one."""
+    """A setting's value as a parameter's. [""] stands for an empty list, which ROS cannot hold."""
     return (list(value) or [""]) if isinstance(value, tuple) else value
 
 

@@ -72,12 +72,14 @@ def _serve(make: Callable[[], Any]) -> None:
 
 
 class _ToRos(logging.Handler):
+    """Passes Python's log records to the node's logger."""
+
     def __init__(self, logger: Any) -> None:
         super().__init__()
         self._logger = logger
 
     def emit(self, record: logging.LogRecord) -> None:
-        # rclpy ties a severity to each line of code that logs.
+        # rclpy allows each line of code only one severity.
         if record.levelno >= logging.ERROR:
             self._logger.error(self.format(record))
         elif record.levelno >= logging.WARNING:

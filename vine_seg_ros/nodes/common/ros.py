@@ -1,4 +1,4 @@
-"""rclpy's message classes and our QoS, for the code that needs no ROS."""
+"""Our QoS profiles, and the message factory with rclpy's classes."""
 
 import array
 import importlib

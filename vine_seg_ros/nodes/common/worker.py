@@ -1,4 +1,4 @@
-"""A thread that works on the newest item only."""
+"""A worker thread that drops old jobs in favour of new ones."""
 
 import logging
 import threading
@@ -24,7 +24,7 @@ class Worker:
         self._thread.start()
 
     def offer(self, key: Hashable, job: Callable[[], None]) -> None:
-        """Never waits. A closed worker takes no job."""
+        """Queue a job in place of any that waits under its key, and return. Ignored once closed."""
         with self._changed:
             if not self._closed:
                 self.dropped[key] += key in self._waiting
@@ -32,7 +32,7 @@ class Worker:
                 self._changed.notify()
 
     def close(self) -> None:
-        """Drop what waits, and let the running job finish."""
+        """Drop the waiting jobs, and give the running one a moment to finish."""
         with self._changed:
             self._closed = True
             self._waiting.clear()  # a job refers to this worker's owner

@@ -31,17 +31,17 @@ from vine_seg_ros.recordings.recording import frames_of
 from vine_seg_ros.recordings.settings import PlaySettings
 
 log = logging.getLogger(__name__)
-Event = tuple[int, Callable[[], None]]  # the recording's time in nanoseconds, and what happens then
+Event = tuple[int, Callable[[], None]]  # the recording's time in nanoseconds, and the publish call
 QUEUE = 10
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 NOT_PLAYED = ("/clock", "/rosout", "/parameter_events")
-SECONDS_TO_SETTLE = 0.3  # the subscriber learns of a match a little after the publisher
+DISCOVERY_SECONDS = 0.3  # the subscriber learns of a match a little after the publisher
 
 
 class Player(Node):
-    """Any recording's frames go to `image`, raw, and a bag's go with `camera_info` and `depth`.
+    """Publishes any recording's frames raw on `image`, and a bag's `camera_info` and `depth` too.
 
-    A bag's topics also keep their own names.
+    A bag's topics are also published under their own names.
     """
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class Player(Node):
         self._image = self.create_publisher(class_of(RAW), "image", QUEUE)
         self._time = self.create_publisher(Clock, "/clock", QUEUE) if self._settings.clock else None
         self._topics: dict[str, Any] = {}
-        # By the bag's topic: our publisher under the node's name for it, and the conversion
+        # By the bag's topic: the publisher of `image`, `camera_info` or `depth`, and a converter
         self._renamed: dict[str, tuple[Any, Callable[[StoredMessage], Any]]] = {}
         self._skipped = ThrottledWarning()
 
@@ -70,7 +70,7 @@ class Player(Node):
             each.get_subscription_count() for each in watched
         ):
             shutdown.sleep(0.05)
-        shutdown.sleep(SECONDS_TO_SETTLE)
+        shutdown.sleep(DISCOVERY_SECONDS)
         log.info("Playing %s on %s", recording.path, ", ".join(each.topic_name for each in watched))
 
         while True:
@@ -90,7 +90,7 @@ class Player(Node):
 
     def _advertise_renamed(self, camera: BagCamera) -> None:
         self._renamed[camera.topic] = self._image, _raw_image
-        with suppress(VineSegError):  # the node names it, if positions are wanted
+        with suppress(VineSegError):  # the segmenter reports it, if positions are wanted
             convert = partial(_calibration, rectified=RECTIFIED in camera.topic)
             self._rename(info_topic(camera), "camera_info", CAMERA_INFO, convert)
         try:
@@ -121,14 +121,15 @@ class Player(Node):
                 log.warning("%s (%s) is not played: %s", topic, kind, error)
 
     def _pace(self, events: Iterator[Event]) -> None:
+        """Run each event at its time, scaled by `speed`."""
         origin = None
-        for time_ns, happen in events:
+        for time_ns, publish in events:
             due = time_ns / NANOSECONDS / self._settings.speed
             origin = time.monotonic() - due if origin is None else origin
             shutdown.sleep(max(origin + due - time.monotonic(), 0))
             if self._time:
                 self._time.publish(Clock(clock=Time(nanoseconds=time_ns).to_msg()))
-            happen()
+            publish()
 
     def _frame_events(self) -> Iterator[Event]:
         start = time.time_ns()
@@ -160,7 +161,7 @@ class Player(Node):
 
 
 def _calibration(stored: StoredMessage, rectified: bool) -> Any:
-    """The name `image` no longer tells that the frames are rectified, so this must."""
+    """A CameraInfo. For rectified images K becomes P, as the name `image` no longer tells."""
     info = deserialize_message(stored.cdr, class_of(CAMERA_INFO))
     if rectified:
         info.k, info.d = info.p.reshape(3, 4)[:, :3].ravel(), []

@@ -11,11 +11,12 @@ from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 log = logging.getLogger(__name__)
 SECONDS_OF_SILENCE = 3.0  # after which a camera counts as missing
 SECONDS_BETWEEN_WARNINGS = 10.0
+RECENT_SECONDS = 3.0
 
 
 @dataclass
 class ThrottledWarning:
-    """Something that can go wrong with any frame, and so must not flood the log."""
+    """A warning that can recur with every frame: it is counted, and logged only now and then."""
 
     count: int = 0
     reason: str = ""
@@ -23,7 +24,7 @@ class ThrottledWarning:
     _logged: dict[str, float] = field(default_factory=dict)
 
     def note(self, reason: str) -> None:
-        """Count it, and log it unless the same reason, numbers aside, was logged a moment ago."""
+        """Count it, and log it unless the same text, numbers aside, was logged recently."""
         now, kind = time.monotonic(), re.sub(r"\d+", "", reason)
         self._logged = {
             each: then
@@ -37,13 +38,13 @@ class ThrottledWarning:
 
     @property
     def recent(self) -> bool:
-        """Whether it still belongs in the status."""
-        return self.count > 0 and time.monotonic() - self._noted < SECONDS_OF_SILENCE
+        """Whether it happened in the last few seconds, and so belongs in the diagnostics."""
+        return self.count > 0 and time.monotonic() - self._noted < RECENT_SECONDS
 
 
 @dataclass
 class Health:
-    """Each field has one thread that writes it. Times are monotonic, as ROS time can stop."""
+    """One camera's counters. Only one thread writes each. Times are monotonic, not ROS time."""
 
     received: int = 0
     published: int = 0
@@ -62,8 +63,8 @@ class Health:
         """Whether frames have stopped, or never came."""
         return time.monotonic() - self.last_frame > SECONDS_OF_SILENCE
 
-    def status(self, name: str, more: Mapping[str, object]) -> DiagnosticStatus:
-        """Rates are over the time since the last status."""
+    def status(self, name: str, extra: Mapping[str, object]) -> DiagnosticStatus:
+        """The diagnostic status, with `extra` values. Rates are since the previous call."""
         before, self._reported = self._reported, (time.monotonic(), self.received, self.published)
         seconds, received, published = (
             now - then for now, then in zip(self._reported, before, strict=True)
@@ -75,7 +76,7 @@ class Health:
             level, message = DiagnosticStatus.WARN, self.silence.reason
         elif self.skipped.recent:
             level, message = DiagnosticStatus.WARN, self.skipped.reason
-        elif more["missing"]:
+        elif extra["missing"]:
             level, message = DiagnosticStatus.WARN, self.missing_inputs.reason
         values = {
             "input_rate_hz": f"{received / seconds:.1f}",
@@ -87,7 +88,7 @@ class Health:
             "published": self.published,
             "skipped": self.skipped.count,
             "failed": self.failed.count,
-            **more,
+            **extra,
         }
         pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
         return DiagnosticStatus(

@@ -47,7 +47,7 @@ class _Loader(threading.Thread):
 
 
 class ModelSlot:
-    """Used by the executor's thread alone; the inference thread only reads `pipeline`."""
+    """Holds the current `pipeline`, which the inference thread reads and the executor replaces."""
 
     def __init__(self, settings: ModelSettings, detection: DetectionSettings) -> None:
         self.pipeline = _Loader(settings, detection).pipeline()
@@ -56,11 +56,14 @@ class ModelSlot:
 
     @property
     def loading(self) -> bool:
-        """Whether a replacement is on its way."""
+        """Whether a replacement is loading in the background."""
         return self._loader is not None
 
     def request(self, settings: ModelSettings, detection: DetectionSettings) -> None:
-        """Move towards these settings. If they cannot work, raise and change nothing."""
+        """Apply new settings, loading a model if they need one. If that fails soon, raise.
+
+        A load that takes longer goes on in the background, and `poll` finishes it.
+        """
         loader = None if settings == self.running else self._loader
         if settings != (loader.settings if loader else self.running):
             loader = _Loader(settings, detection)

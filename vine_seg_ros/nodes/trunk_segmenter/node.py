@@ -66,7 +66,7 @@ class TrunkSegmenter(LifecycleNode):
         self._model, self._outputs = None, {}
 
     def destroy_node(self) -> None:
-        """rclpy omits the state machine, which would keep the node's shared memory in /dev/shm."""
+        """Also destroy the state machine, or the node's shared memory would stay in /dev/shm."""
         self._state_machine.destroy_when_not_in_use()
         super().destroy_node()
 
@@ -110,7 +110,7 @@ class TrunkSegmenter(LifecycleNode):
         self._inference, self._tf, self._streams = None, None, []
 
     def _apply(self, values: dict[str, Any]) -> None:
-        """Take all the values or, by raising, none."""
+        """Apply all the parameter values; or raise, and apply none."""
         settings, position = NodeSettings.pick(values), PlaceSettings.pick(values)
         detection, model = DetectionSettings.pick(values), ModelSettings.pick(values)
         if self._model:
@@ -130,6 +130,7 @@ class TrunkSegmenter(LifecycleNode):
         return SetParametersResult(successful=True)
 
     def _watch(self) -> None:
+        """Check the watchdog, the cameras' QoS, and a model that is loading."""
         self._watchdog.check()
         for stream in self._streams:
             stream.watch()
@@ -153,7 +154,7 @@ class TrunkSegmenter(LifecycleNode):
 def _transition(step: Callable[[], None]) -> TransitionCallbackReturn:
     try:
         step()
-    except Exception as error:  # rclpy would swallow it without a word
+    except Exception as error:  # rclpy would swallow it without logging
         log.error("%s", error, exc_info=not isinstance(error, VineSegError))
         return TransitionCallbackReturn.FAILURE
     return SUCCESS

@@ -1,4 +1,4 @@
-"""One camera's publishers. A message is made only while someone subscribes to it."""
+"""One camera's publishers. A message is built only while someone subscribes to it."""
 
 from rclpy.node import Node
 
@@ -7,7 +7,7 @@ from vine_seg_ros.nodes.common.ros import MESSAGES, OUTPUT_QOS, class_of
 
 
 class Outputs:
-    """Publishes results below `~/prefix`."""
+    """A publisher for each of `TOPICS`, at `~/` + prefix + topic."""
 
     def __init__(self, node: Node, prefix: str) -> None:
         self._node = node
@@ -17,33 +17,33 @@ class Outputs:
         }
 
     def publish(self, result: ImageResult) -> None:
-        """The masks and the boxes."""
+        """Publish the masks and boxes, of all instances and of the target."""
         self.offer(result.detection_topics(MESSAGES) | result.target_topics(MESSAGES))
 
     @property
     def overlay_wanted(self) -> bool:
-        """Whether anyone would see one."""
+        """Whether anyone subscribes to an overlay."""
         return self._wanted("overlay", "overlay/compressed")
 
     @property
     def positions_wanted(self) -> bool:
-        """Whether anyone listens to a 3D output."""
+        """Whether anyone subscribes to a 3D output."""
         return self._wanted("trunks", "markers", "target/points")
 
     def publish_overlay(self, result: ImageResult, width: int) -> None:
-        """Draw once, for both transports."""
+        """Draw the overlay once, and publish it raw and compressed."""
         self.offer(result.overlay_topics(MESSAGES, width))
 
     def close(self) -> None:
-        """Withdraw the topics."""
+        """Destroy the publishers."""
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
 
     def offer(self, messages: LazyMessages) -> None:
-        """Make and publish those of the messages that someone wants."""
-        for topic, make in messages.items():
+        """Build and publish each message whose topic has a subscriber."""
+        for topic, build in messages.items():
             if self._wanted(topic):
-                self._publishers[topic].publish(make())
+                self._publishers[topic].publish(build())
 
     def _wanted(self, *topics: str) -> bool:
         return any(self._publishers[topic].get_subscription_count() for topic in topics)

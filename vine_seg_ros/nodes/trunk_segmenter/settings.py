@@ -1,4 +1,4 @@
-"""The parameters that only the nodes have. The settings of what they run are parameters too."""
+"""This node's own parameters. The pipeline's settings are parameters too."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from vine_seg_ros.messages.results import OVERLAY_WIDTH
 from vine_seg_ros.messages.settings import GroundSettings
 from vine_seg_ros.tracking.target_selector import MODES
 
-MOST_CAMERAS = 16
+MAX_CAMERAS = 16
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class NodeSettings(Settings):
     cameras: tuple[str, ...] = setting(
         (), "Names of cameras that share the model; each gets its own topics.", fixed=True
     )
-    overlay_rate: float = setting(5.0, "The most overlays a second.", limits=(0.1, 1000))
+    overlay_rate: float = setting(5.0, "The overlay's highest rate, in hertz.", limits=(0.1, 1000))
     overlay_width: int = setting(
         OVERLAY_WIDTH, "The overlay's greatest width in pixels.", limits=(64, 16384)
     )
@@ -32,18 +32,18 @@ class NodeSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         valid = {name for name in self.cameras if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)}
-        if not len(self.cameras) == len(valid) <= MOST_CAMERAS:
+        if not len(self.cameras) == len(valid) <= MAX_CAMERAS:
             raise VineSegError(
-                f"cameras must be up to {MOST_CAMERAS} different names of letters, digits and _, "
+                f"cameras must be up to {MAX_CAMERAS} different names of letters, digits and _, "
                 f"not {list(self.cameras)}"
             )
 
 
 @dataclass(frozen=True)
 class PlaceSettings(GroundSettings):
-    """In which frame positions are published, and how late."""
+    """The frame in which positions are published, and how long they wait for their inputs."""
 
     target_frame: str = setting("odom", "The frame of the 3D outputs.")
     max_wait: float = setting(
-        0.2, "The most seconds that 3D outputs wait for their depth and TF.", limits=(0, 1)
+        0.2, "How long 3D outputs wait for late depth and TF, in seconds.", limits=(0, 1)
     )

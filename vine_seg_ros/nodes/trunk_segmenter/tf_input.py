@@ -1,4 +1,4 @@
-"""The node's copy of TF."""
+"""The node's TF listener."""
 
 from functools import partial
 
@@ -11,13 +11,15 @@ from vine_seg_ros.messages.synchroniser import add_transforms
 from vine_seg_ros.nodes.common.ros import class_of
 
 QOS = {
-    "/tf": QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT),  # hears either kind
+    "/tf": QoSProfile(
+        depth=100, reliability=ReliabilityPolicy.BEST_EFFORT
+    ),  # matches any publisher
     "/tf_static": QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
 }
 
 
 class TfInput:
-    """Fills `transforms` until it is closed."""
+    """Feeds `/tf` and `/tf_static` into the buffer `transforms` until it is closed."""
 
     def __init__(self, node: Node) -> None:
         self.transforms, self._node = TfBuffer(), node

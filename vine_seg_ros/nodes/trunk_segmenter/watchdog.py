@@ -1,4 +1,4 @@
-"""Tells a bad frame from a broken runtime. After a CUDA error, only a new process helps."""
+"""Ends the node if inference keeps failing or hangs: after a CUDA error, only a restart helps."""
 
 import time
 from collections.abc import Iterator
@@ -15,11 +15,11 @@ class Watchdog:
 
     def __init__(self) -> None:
         self._started: float | None = None
-        self._failures, self._first_failure, self._verdict = 0, 0.0, ""
+        self._failures, self._first_failure, self._fatal = 0, 0.0, ""
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """Around one inference."""
+        """Wrap one inference, to time it and to count its failure."""
         self._started = time.monotonic()
         try:
             yield
@@ -30,7 +30,7 @@ class Watchdog:
                 self._first_failure = time.monotonic()
             lasted = time.monotonic() - self._first_failure
             if self._failures >= FAILURES and lasted > FAILING_SECONDS:
-                self._verdict = f"inference has failed {self._failures} times in a row: {error}"
+                self._fatal = f"inference has failed {self._failures} times in a row: {error}"
             raise
         finally:
             self._started = None
@@ -38,6 +38,6 @@ class Watchdog:
     def check(self) -> None:
         """Raise if the process should end, for launch to start it again."""
         if (started := self._started) and time.monotonic() - started > HANGING_SECONDS:
-            self._verdict = f"inference has hung for {HANGING_SECONDS:g} seconds"
-        if self._verdict:
-            raise VineSegError(self._verdict)
+            self._fatal = f"inference has hung for {HANGING_SECONDS:g} seconds"
+        if self._fatal:
+            raise VineSegError(self._fatal)

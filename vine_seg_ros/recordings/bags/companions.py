@@ -1,4 +1,4 @@
-"""The topics of a bag that go with one camera."""
+"""Finds the CameraInfo and depth topics that belong to a bag's image topic."""
 
 from posixpath import commonprefix, dirname
 
@@ -8,13 +8,13 @@ from vine_seg_ros.recordings.bags.camera import BagCamera, image_topics
 
 
 def info_topic(camera: BagCamera, wanted: str = "") -> str:
-    """That of its CameraInfo."""
+    """The camera's CameraInfo topic: `wanted`, or else the closest by name."""
     topics = [topic for topic, kind in camera.bag.types.items() if kind == CAMERA_INFO]
     return _closest(camera, topics, wanted, "camera-info")
 
 
 def depth_topic(camera: BagCamera, wanted: str = "") -> str:
-    """That of its depth, by preference in its own optical frame; empty if the bag has none."""
+    """Its depth topic: `wanted`, or else by preference one in its optical frame; empty if none."""
     bag = camera.bag
     topics = [topic for topic, kind in image_topics(bag).items() if kind == "depth"]
     if not wanted and (image := bag.first(camera.topic)):
@@ -24,12 +24,13 @@ def depth_topic(camera: BagCamera, wanted: str = "") -> str:
 
 
 def _closest(camera: BagCamera, topics: list[str], wanted: str, flag: str) -> str:
-    """The topic that is named, or else the one whose name shares most with the images'."""
+    """`wanted`, or else the topic that shares the longest namespace with the image topic."""
     images = camera.topic.removesuffix("/compressed")
     shared = {t: len(dirname(commonprefix([t, images]))) for t in topics}
     best = [t for t in topics if shared[t] == max(shared.values())]
     if wanted:
         best = [each for each in topics if each.strip("/") == wanted.strip("/")]
+    # Depth that is recorded both raw and compressed counts once.
     best = [t for t in best if t.removesuffix("/compressedDepth") not in {*best} - {t}]
     if len(best) != 1:
         raise VineSegError(f"{camera.path}: choose --{flag} from: {', '.join(topics) or 'nothing'}")

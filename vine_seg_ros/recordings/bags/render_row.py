@@ -1,4 +1,4 @@
-"""A synthetic bag: a robot drives along a row with an RGB-D camera."""
+"""`vine-seg render`: a synthetic bag in which a robot drives along a row with an RGB-D camera."""
 
 from itertools import islice
 from pathlib import Path
@@ -24,29 +24,27 @@ def render_row(out: Path, settings: RenderSettings, progress: Progress = silent)
     """Write the bag `out`, with RealSense's topic names, and `out/truth.csv`, in `odom`."""
     vineyard, make = Vineyard(settings.seed), BAG_MESSAGES
     camera = robot_camera((settings.height, settings.width), 0, settings.distance)
-    moments = drive(vineyard, camera, settings.speed / RATE, settings.noisy)
-    truth: dict[float, tuple[float, Vine]] = {}
+    frames = drive(vineyard, camera, settings.speed / RATE, settings.noisy)
+    truth: dict[float, tuple[float, Vine]] = {}  # by true x: the least distance, and the vine then
     with write_bag(out) as write:
         mounting = make.transform(
             make.header(START_NS, "base_link"), OPTICAL_FRAME, mount_of(camera)
         )
         write("/tf_static", START_NS, mounting)
-        for index, moment in enumerate(islice(moments, settings.frames)):
+        for index, frame in enumerate(islice(frames, settings.frames)):
             now = START_NS + index * NANOSECONDS // RATE
             header = make.header(now, OPTICAL_FRAME)
-            write(
-                "/tf", now, make.transform(make.header(now, "odom"), "base_link", moment.odometry)
-            )
+            write("/tf", now, make.transform(make.header(now, "odom"), "base_link", frame.odometry))
             write("/camera/color/camera_info", now, make.camera_info(header, camera.model))
-            depth = make.image(header, moment.millimetres, "16UC1")
+            depth = make.image(header, frame.depth_mm, "16UC1")
             write("/camera/aligned_depth_to_color/image_raw", now, depth)
-            write("/camera/color/image_raw", now, make.image(header, moment.view.image, "rgb8"))
-            for tube in moment.view.tubes:
+            write("/camera/color/image_raw", now, make.image(header, frame.rendering.image, "rgb8"))
+            for tube in frame.rendering.tubes:
                 # Vines of the next row show through, but are not the robot's job.
                 if abs(tube.axis[0, 1]) < vineyard.row_spacing / 2:
-                    # As odometry drifts, a vine is where it was when the robot was closest.
-                    base = transform_points(moment.drift, tube.axis[0])
-                    distance = float(np.linalg.norm(base - moment.odometry[:3, 3]))
+                    # Odometry drifts, so the truth in `odom` is taken when the robot is closest.
+                    base = transform_points(frame.world_in_odom, tube.axis[0])
+                    distance = float(np.linalg.norm(base - frame.odometry[:3, 3]))
                     if distance < truth.get(tube.axis[0, 0], (np.inf,))[0]:
                         truth[tube.axis[0, 0]] = distance, Vine(0, base, tube.diameter)
             progress(index + 1, settings.frames, "")

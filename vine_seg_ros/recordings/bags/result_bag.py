@@ -1,4 +1,4 @@
-"""Results as a bag with the node's topics, so that its RViz layout shows them."""
+"""Writes results as a bag with the node's topics, so that its RViz layout shows them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,14 +13,14 @@ from vine_seg_ros.messages.spatial import PositionResult
 from vine_seg_ros.recordings.bags.writer import BAG_MESSAGES, write_bag
 
 NODE = "/trunk_segmenter"
-LONGEST_PAUSE = 5 * NANOSECONDS
+MAX_PAUSE_NS = 5 * NANOSECONDS
 
 
 @contextmanager
 def write_results(
     path: Path, rate: float, with_images: bool = False
 ) -> Iterator[Callable[..., None]]:
-    """Give a function that appends a frame's result. Messages are compressed, as masks are huge.
+    """Open a compressed bag, and yield `append(frame, found, trunks=())`.
 
     Headers keep the source's stamps. The bag's own clock follows them, except that it never goes
     back or waits long, so that it plays through; frames without a stamp come at `rate`.
@@ -31,7 +31,7 @@ def write_results(
         nonlocal clock, stamp
         period = round(NANOSECONDS / rate)
         now = max(stamp, 0) + period if frame.stamp_ns is None else frame.stamp_ns
-        step = now - stamp if 0 < now - stamp <= LONGEST_PAUSE else period
+        step = now - stamp if 0 < now - stamp <= MAX_PAUSE_NS else period
         clock, stamp = max(now, 0) if clock < 0 else clock + step, now
         result = ImageResult(BAG_MESSAGES.header(stamp, frame.frame_id), frame.image, found)
         if with_images:
@@ -42,8 +42,8 @@ def write_results(
             messages |= PositionResult(
                 header, found, trunks, camera_state.robot_in_target
             ).position_topics(BAG_MESSAGES)
-        for topic, make in messages.items():
-            write(f"{NODE}/{topic}", clock, make())
+        for topic, build in messages.items():
+            write(f"{NODE}/{topic}", clock, build())
 
     with write_bag(path, compress=True) as write:
         yield append

@@ -40,7 +40,7 @@ _LATCHED = Qos(
 
 @contextmanager
 def write_bag(path: Path, compress: bool = False) -> Iterator[Write]:
-    """Give a function of topic, time and message. The storage is SQLite, Humble's default."""
+    """Open a bag, and yield `write(topic, time_ns, message)`. It is SQLite, Humble's default."""
     types = result_types()
     connections: dict[str, Connection] = {}
     writer = Writer(path, version=8)
