@@ -1,1 +1,1 @@
-"""What the nodes share: start-up and shutdown, parameters, QoS and the image subscription."""
+"""What the nodes share: start-up and shutdown, parameters, QoS, image input, threads, warnings."""

@@ -22,7 +22,7 @@ from vine_seg_ros.messages.synchroniser import RECTIFIED
 from vine_seg_ros.nodes.common import shutdown
 from vine_seg_ros.nodes.common.parameters import declare
 from vine_seg_ros.nodes.common.ros import MESSAGES, class_of
-from vine_seg_ros.nodes.trunk_segmenter.health import ThrottledWarning
+from vine_seg_ros.nodes.common.throttled_warning import ThrottledWarning
 from vine_seg_ros.recordings.bags.bag import Bag, StoredMessage
 from vine_seg_ros.recordings.bags.camera import BagCamera, image_topics
 from vine_seg_ros.recordings.bags.companions import depth_topic, info_topic
