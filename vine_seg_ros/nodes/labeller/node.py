@@ -26,9 +26,9 @@ from vine_seg_ros.nodes.common.image_input import ImageInput
 from vine_seg_ros.nodes.common.parameters import declare
 from vine_seg_ros.nodes.common.process import spin
 from vine_seg_ros.nodes.common.ros import LATCHED_QOS
+from vine_seg_ros.nodes.common.throttled_warning import ThrottledWarning
 from vine_seg_ros.nodes.labeller.review import SPARE_CORES, Review
 from vine_seg_ros.nodes.labeller.settings import LabellerSettings
-from vine_seg_ros.nodes.trunk_segmenter.health import ThrottledWarning
 
 log = logging.getLogger(__name__)
 GROUPS = (LabellerSettings, WeightSettings, LabelSettings, TeachSettings)
