@@ -21,7 +21,9 @@ def announce(thing, name):
 
 def watch(kind):
     construct = kind.__init__
-    kind.__init__ = lambda self, *rest: construct(announce(self, kind.__name__), *rest)
+    kind.__init__ = lambda self, *rest, **named: construct(
+        announce(self, kind.__name__), *rest, **named
+    )
 
 
 for each in (CameraStream, Pipeline, SensorSynchroniser, LandmarkMap, TfBuffer):

@@ -50,7 +50,7 @@ def test_bases_and_diameters_are_those_of_the_rendered_trunks(depth, limit):
 def test_distortion_binning_and_a_region_of_interest_are_honoured():
     shot, distortion = Shot(), np.array([-0.3, 0.08, 0, 0, 0])
     plain = np.array([each.base for each in seen(shot, shot.camera_state()).values()])
-    # The sensor has twice the pixels, of which a part is read out, binned, through a distorting lens.
+    # The sensor has twice the pixels, of which a part is read out, binned and distorted.
     full = shot.camera.model.matrix * [[2], [2], [1]] + [[0, 0, 0.5], [0, 0, 0.5], [0, 0, 0]]
     pixels = np.dstack(np.meshgrid(np.arange(420), np.arange(340))) * 2 + (100.5, 20.5)
     straight = cv2.undistortPoints(
