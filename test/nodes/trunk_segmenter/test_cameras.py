@@ -16,6 +16,7 @@ from sensor_msgs.msg import Image
 from support.robot import PLAYER, exchange, frame, until
 
 from vine_seg_ros.messages.reading import stamp_of
+from vine_seg_ros.nodes.trunk_segmenter.health import SECONDS_OF_SILENCE
 
 HAMPERED = str(Path(__file__).parents[2] / "support" / "hampered_node.py")
 
@@ -128,7 +129,10 @@ def test_cameras_share_one_model_and_a_dead_one_stalls_no_other(robot, view):
     )
     assert exchange(right[0], frame(view.image[:240], 1), right[1]).height == 240
     robot.node.destroy_publisher(right[0])
-    while f"No images on {robot.namespace}/right/image" not in robot.log:
+    # A slow start logs the same warning before the first frame, so the log alone does not tell.
+    silent = time.monotonic() + SECONDS_OF_SILENCE
+    warning = f"No images on {robot.namespace}/right/image"
+    while time.monotonic() < silent or warning not in robot.log:
         assert exchange(left[0], frame(view.image, time.time_ns()), left[1]).height == 480
         assert len(left[1]) < 300
         time.sleep(0.1)
