@@ -12,9 +12,9 @@ from benchmarks.dropclick import SETS, clicks_on, taught_project
 from benchmarks.measures import DATA, print_table, seconds
 from vine_seg_ros.datasets.formats.reading import read_labels
 from vine_seg_ros.datasets.image_files import load_frame
-from vine_seg_ros.labelling.dropclick.card import Card
-from vine_seg_ros.labelling.dropclick.model import Model
-from vine_seg_ros.labelling.dropclick.open_frame import OpenFrame
+from vine_seg_ros.labelling.dropclick.metadata import LabellerMetadata
+from vine_seg_ros.labelling.dropclick.model import DropClickModel
+from vine_seg_ros.labelling.dropclick.predictor import FramePredictor
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings
 from vine_seg_ros.labelling.dropclick.weights import local_weights
 
@@ -31,17 +31,20 @@ def _stock(stock, image, clicks):
 def _ours(model, image, clicks):
     """All clicks and the proposals at once; then, on the frame opened anew, click by click."""
     prompts, threshold = [(each,) for each in clicks], LabelSettings().threshold
-    whole = seconds(lambda: OpenFrame(model, image).answer(prompts, threshold))
-    frame = OpenFrame(model, image)
-    frame.answer([], threshold)
-    further = [seconds(frame.answer, prompts[: n + 1], threshold) for n in range(len(prompts))]
+    whole = seconds(lambda: FramePredictor(model, image).predict(prompts, threshold))
+    frame = FramePredictor(model, image)
+    frame.predict([], threshold)
+    further = [seconds(frame.predict, prompts[: n + 1], threshold) for n in range(len(prompts))]
     return whole, np.median(further)
 
 
 def clicks():
     """On the plants' test frames that have ten objects or more."""
     taught = taught_project("plants").labeller
-    model, stock = Model.load(local_weights("tiny"), Card.read(taught), taught), sam.Stock()
+    model, stock = (
+        DropClickModel.load(local_weights("tiny"), LabellerMetadata.read(taught), taught),
+        sam.Stock(),
+    )
     runs = {
         "stock SAM 2.1 tiny": (_stock, stock, nullcontext),
         "ours": (_ours, model, nullcontext),

@@ -16,8 +16,8 @@ from vine_seg_ros.datasets.image_files import load_frame
 from vine_seg_ros.datasets.project.history import FrameLabels
 from vine_seg_ros.datasets.project.project import Project
 from vine_seg_ros.datasets.prompts import POSITIVE, click_point
-from vine_seg_ros.labelling import editing
-from vine_seg_ros.labelling.dropclick.open_frame import OpenFrame
+from vine_seg_ros.labelling import operations
+from vine_seg_ros.labelling.dropclick.predictor import FramePredictor
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
 from vine_seg_ros.labelling.dropclick.weights import fetch_weights
 from vine_seg_ros.labelling.label import load_labeller, teach
@@ -57,9 +57,9 @@ def clicks_on(image):
 
 def masks_for(labeller, entry, image, chosen):
     """Those of the clicked objects, and the proposals, by the code that `vine-seg label` runs."""
-    clicks, empty = clicks_on(image), rle.encode_patch(*editing.NOTHING, image.shape)
-    given = editing.clicked(FrameLabels(), [clicks[each] for each in chosen])
-    objects = labeller.labelled(entry, given, all_clicked=len(chosen) == len(clicks)).objects
+    clicks, empty = clicks_on(image), rle.encode_patch(*operations.NOTHING, image.shape)
+    given = operations.with_clicks(FrameLabels(), [clicks[each] for each in chosen])
+    objects = labeller.label(entry, given, all_clicked=len(chosen) == len(clicks)).objects
     drawn = {each.prompt[0]: each.mask for each in objects if each.state == "clicked"}
     proposals = [each.mask for each in objects if each.state == "proposed"]
     return [drawn.get(clicks[each], empty) for each in chosen], proposals
@@ -92,7 +92,7 @@ def _peers(name, images):
     ious = defaultdict(list)
     for image in images:
         pixels = load_frame(image).image
-        prompt, frame = stock.open(pixels), OpenFrame(tuned, pixels)
+        prompt, frame = stock.open(pixels), FramePredictor(tuned, pixels)
         for each, click in zip(image.objects, clicks_on(image), strict=True):
             masks = {"untuned": (prompt(click), 0, 0), "tuned": frame.mask((click,))}
             for title, patch in masks.items():

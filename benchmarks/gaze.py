@@ -17,7 +17,7 @@ from vine_seg_ros.datasets.formats.reading import read_labels
 from vine_seg_ros.datasets.image_files import load_frame
 from vine_seg_ros.datasets.project.project import Project
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, WeightSettings
-from vine_seg_ros.labelling.gaze.label import label_looks
+from vine_seg_ros.labelling.gaze.label import label_fixations
 from vine_seg_ros.labelling.gaze.settings import GazeSettings
 from vine_seg_ros.labelling.gaze.superpixels import WIDTH
 from vine_seg_ros.labelling.label import label
@@ -52,15 +52,15 @@ def simulated(images, tracker, seed=0):
         np.linspace(0.3, 1.2, 200), key=lambda k: abs(np.abs(constant + k * noise).mean() - mean)
     )
     errors = iter(constant + scale * noise)
-    looks = []
+    fixations = []
     for image, points in zip(images, aims, strict=True):
         shifts = np.reshape(
             [(e.real, e.imag) for _, e in zip(points, errors, strict=False)], (-1, 2)
         )
         ground = np.argwhere(~rle.decode(rle.union([each.mask for each in image.objects])))[:, ::-1]
         strays = rng.choice(ground, rng.poisson(len(points) * ON_NOTHING / (1 - ON_NOTHING)))
-        looks.append(np.vstack([points + shifts * image.shape[1] / WIDTH, strays]))
-    return looks
+        fixations.append(np.vstack([points + shifts * image.shape[1] / WIDTH, strays]))
+    return fixations
 
 
 def run(name, images, scratch, settings, tracker):
@@ -69,12 +69,12 @@ def run(name, images, scratch, settings, tracker):
     with Project.open(folder, create=True) as project:
         shutil.copy(OUT / name / project.labeller.name, folder)
         entries = [project.entry(project.add(load_frame(each), name)[0]) for each in images]
-        seen, started = (
+        fixated, started = (
             dict(zip(entries, simulated(images, tracker), strict=True)),
             time.perf_counter(),
         )
         if settings:
-            label_looks(project, seen, settings, WeightSettings(), LabelSettings())
+            label_fixations(project, fixated, settings, WeightSettings(), LabelSettings())
         else:
             label(project, WeightSettings(), LabelSettings())
         took = (time.perf_counter() - started) / len(images)

@@ -14,9 +14,9 @@ from benchmarks.store import filled
 from vine_seg_ros.datasets.formats.reading import read_labels
 from vine_seg_ros.datasets.image_files import load_frame
 from vine_seg_ros.datasets.project.project import Project
-from vine_seg_ros.labelling.dropclick.card import Card
-from vine_seg_ros.labelling.dropclick.model import Model
-from vine_seg_ros.labelling.dropclick.open_frame import OpenFrame
+from vine_seg_ros.labelling.dropclick.metadata import LabellerMetadata
+from vine_seg_ros.labelling.dropclick.model import DropClickModel
+from vine_seg_ros.labelling.dropclick.predictor import FramePredictor
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings
 from vine_seg_ros.labelling.dropclick.weights import local_weights
 
@@ -36,19 +36,21 @@ def _clicks(browser, scratch, name):
     images, threshold = read_labels(DATA / SETS[name][1]).images[:FRAMES], LabelSettings().threshold
     with Project.open(folder) as project:
         frames = [project.add(load_frame(each), "measured")[0] for each in images]
-        model = Model.load(local_weights("tiny"), Card.read(project.labeller), project.labeller)
+        model = DropClickModel.load(
+            local_weights("tiny"), LabellerMetadata.read(project.labeller), project.labeller
+        )
     alone, waits = [], []
     with serving(folder) as address:
         for number, image in zip(frames, images, strict=True):
             person = Person(browser, f"{address}#{number}").ready()
             person.page.evaluate(STOPWATCH)
             time.sleep(3)  # the next frames are being made ready
-            frame, prompts = OpenFrame(model, load_frame(image).image), []
-            frame.answer([], threshold)
+            frame, prompts = FramePredictor(model, load_frame(image).image), []
+            frame.predict([], threshold)
             for x, y, kind in clicks_on(image):
                 prompts.append(((x, y, kind),))
                 time.sleep(PAUSE)
-                alone.append(seconds(frame.answer, prompts, threshold) * 1000)
+                alone.append(seconds(frame.predict, prompts, threshold) * 1000)
                 for _ in range(2):  # the first click on a proposal only selects it
                     if len(person.page.evaluate("waits")) < len(prompts):
                         person.click(x - 0.5, y - 0.5)

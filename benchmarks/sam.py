@@ -10,17 +10,17 @@ from torchvision.ops import sigmoid_focal_loss
 from transformers import Sam2Model
 
 from vine_seg_ros.datasets.prompts import POSITIVE, jittered
-from vine_seg_ros.labelling.dropclick.card import Card
-from vine_seg_ros.labelling.dropclick.model import Model
+from vine_seg_ros.labelling.dropclick.metadata import LabellerMetadata
+from vine_seg_ros.labelling.dropclick.model import DropClickModel
 from vine_seg_ros.labelling.dropclick.pixels import encoder_scale
-from vine_seg_ros.labelling.dropclick.teaching.views import Views
+from vine_seg_ros.labelling.dropclick.teaching.augmentation import SampleGenerator
 from vine_seg_ros.labelling.dropclick.weights import fetch_weights
-from vine_seg_ros.networks.dropclick import sample
+from vine_seg_ros.networks.dropclick import sample_at
 from vine_seg_ros.networks.sam import DEVIATION, MEAN
 from vine_seg_ros.training.loop import TrainingPlan, fit
 
 SIDE = 1024
-STEPS, VIEWS, RATE = 600, 100, 2e-4
+STEPS, SAMPLES, RATE = 600, 100, 2e-4
 
 
 class Stock:
@@ -52,34 +52,34 @@ def tuned(labels, checkpoint):
     """The decoder alone, on SAM's own loss and our views, with the longer side at 1024 pixels."""
     shape = labels.images[0].shape
     resolution = round(SIDE / max(shape) / encoder_scale(shape, 1))
-    model = Model.load(fetch_weights("tiny"), Card(resolution=resolution))
+    model = DropClickModel.load(fetch_weights("tiny"), LabellerMetadata(resolution=resolution))
     model.network.decoder.masks.dynamic_multimask_via_stability = False
-    views = Views(labels.images, list(labels.categories), resolution, seed=0)
+    samples = SampleGenerator(labels.images, list(labels.categories), resolution, seed=0)
 
     @cache
     def encoded(number):
-        while not len((view := views.make(number)).clicks):
-            number += VIEWS
-        return view, model.encode(view.image)
+        while not len((sample := samples.make(number)).clicks):
+            number += SAMPLES
+        return sample, model.encode(sample.image)
 
     def batches(first, device):
         for step in range(first, STEPS):
-            yield *encoded(step % VIEWS), np.random.default_rng(step), device
+            yield *encoded(step % SAMPLES), np.random.default_rng(step), device
 
     def loss(decoder, batch):
-        view, features, rng, device = batch
-        chosen = rng.permutation(len(view.clicks))[:4]
-        clicks = [[(*jittered(rng, view.clicks[i], view.boxes[i]), POSITIVE)] for i in chosen]
+        sample, features, rng, device = batch
+        chosen = rng.permutation(len(sample.clicks))[:4]
+        clicks = [[(*jittered(rng, sample.clicks[i], sample.boxes[i]), POSITIVE)] for i in chosen]
         maps, _ = decoder(
             features.to(device, torch.float32), torch.tensor(clicks, device=device).float()
         )
-        logits = sample(maps, torch.tensor(view.points, device=device))[:, 0]
-        truth = torch.tensor(view.owners == chosen[:, None], device=device).float()
+        logits = sample_at(maps, torch.tensor(sample.points, device=device))[:, 0]
+        truth = torch.tensor(sample.instance_ids == chosen[:, None], device=device).float()
         masks = functional.sigmoid(logits)
         dice = 1 - (2 * (masks * truth).sum(1) + 1) / (masks.sum(1) + truth.sum(1) + 1)
         return {"focal": 20 * sigmoid_focal_loss(logits, truth).mean(), "dice": dice.mean()}
 
-    course = TrainingPlan(STEPS, batches, loss, lambda _: RATE)
-    fit(model.network.decoder, course, checkpoint, "tuned", lambda *_: None)
+    plan = TrainingPlan(STEPS, batches, loss, lambda _: RATE)
+    fit(model.network.decoder, plan, checkpoint, "tuned", lambda *_: None)
     model.network.to(model.device)
     return model

@@ -12,7 +12,7 @@ from vine_seg_ros.datasets.image_files import load_frame
 from vine_seg_ros.geometry.crops import square_crop
 from vine_seg_ros.labelling.dropclick.weights import fetch_weights
 from vine_seg_ros.labelling.pseudo_labels.pseudo_label import with_masks
-from vine_seg_ros.labelling.pseudo_labels.teachers import Lessons, taught
+from vine_seg_ros.labelling.pseudo_labels.teachers import TeacherData, train_teacher
 from vine_seg_ros.training.data.splits import split
 from vine_seg_ros.training.settings import PseudoLabelSettings, TrainSettings
 from vine_seg_ros.training.train import train_on
@@ -31,8 +31,8 @@ def _generated(method, fold):
         unlabelled = [
             square_crop(load_frame(i).image, box) for i in boxes.images for box in i.boxes
         ]
-        lessons = Lessons(crops, unlabelled, folder, lambda *_: None)
-        teacher = taught(lessons, PseudoLabelSettings(method), lambda: fetch_weights("tiny"))
+        data = TeacherData(crops, unlabelled, folder, lambda *_: None)
+        teacher = train_teacher(data, PseudoLabelSettings(method), lambda: fetch_weights("tiny"))
         images = tuple(
             replace(each, objects=with_masks(teacher, load_frame(each).image, each.objects)[0])
             for each in boxes.images

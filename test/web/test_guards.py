@@ -17,7 +17,7 @@ from vine_seg_ros.labelling.jobs import tasks
 from vine_seg_ros.labelling.jobs.runner import Jobs
 from vine_seg_ros.labelling.session import EditingSession
 from vine_seg_ros.web.app import Workshop, make_app
-from vine_seg_ros.web.guards import MOST_BYTES, Access
+from vine_seg_ros.web.guards import MAX_BYTES, Access
 from vine_seg_ros.web.prefetcher import Prefetcher
 from vine_seg_ros.web.server import link
 from vine_seg_ros.web.settings import ServeSettings
@@ -126,7 +126,7 @@ def test_no_file_outside_the_project_is_served(ask, project, tmp_path):
 
 
 def test_a_large_request_is_refused_before_it_is_read(ask):
-    assert ask("/api/classes", {"name": "a"}, Content_Length=str(MOST_BYTES + 1)).status == 413
+    assert ask("/api/classes", {"name": "a"}, Content_Length=str(MAX_BYTES + 1)).status == 413
     assert ask("/api/classes", {"name": "a"}, Transfer_Encoding="chunked").status in (400, 413)
 
 

@@ -21,10 +21,10 @@ def teach(project: ProjectFolder, *, weights: WeightSettings, settings: TeachSet
     """Fine-tune the labeller on the reviewed frames. The same command again resumes it."""
     from vine_seg_ros.datasets.project.project import Project
     from vine_seg_ros.labelling.jobs.tasks import Teach
-    from vine_seg_ros.labelling.label import lessons_of
+    from vine_seg_ros.labelling.label import labels_to_teach
 
     with Project.open(project) as opened:
-        lessons_of(opened)
+        labels_to_teach(opened)
         _fetch_for(opened, weights)
         with showing_progress("teaching") as progress:
             summary = Teach(weights, settings)(opened, progress)

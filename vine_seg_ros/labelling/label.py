@@ -18,8 +18,8 @@ from vine_seg_ros.datasets.project.lookup import frames_by_name
 from vine_seg_ros.datasets.project.project import Project
 from vine_seg_ros.datasets.project.splits import labels_of
 from vine_seg_ros.datasets.prompts import Point
-from vine_seg_ros.labelling import editing
-from vine_seg_ros.labelling.dropclick.card import Card
+from vine_seg_ros.labelling import operations
+from vine_seg_ros.labelling.dropclick.metadata import LabellerMetadata
 from vine_seg_ros.labelling.dropclick.settings import (
     SIZES,
     LabelSettings,
@@ -36,7 +36,7 @@ CLICK_COLUMNS = {"file_name": ("file_name", "filename", "file", "image"), "x": (
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelResult:
     """How much a run labelled."""
 
     frames: int
@@ -45,7 +45,7 @@ class Labelled:
 
 def weights_name(project: Project, settings: WeightSettings) -> str:
     """The size or the folder that these settings mean for this project."""
-    return settings.weights or Card.read(project.labeller).weights
+    return settings.weights or LabellerMetadata.read(project.labeller).weights
 
 
 def check_ready(project: Project, settings: WeightSettings) -> Path:
@@ -62,10 +62,10 @@ def load_labeller(project: Project, weights: WeightSettings, settings: LabelSett
     folder = check_ready(project, weights)
     from vine_seg_ros.labelling.dropclick.labeller import Labeller
 
-    return Labeller(project, folder, Card.read(project.labeller), settings.threshold)
+    return Labeller(project, folder, LabellerMetadata.read(project.labeller), settings.threshold)
 
 
-def lessons_of(project: Project) -> LabelSet:
+def labels_to_teach(project: Project) -> LabelSet:
     """The reviewed frames, if there is anything to learn from them."""
     if not project.counts()["reviewed"]:
         raise VineSegError(
@@ -80,22 +80,24 @@ def lessons_of(project: Project) -> LabelSet:
 
 def teach(
     project: Project, weights: WeightSettings, settings: TeachSettings, progress: Progress = silent
-) -> Card:
+) -> LabellerMetadata:
     """Teach on the reviewed frames. The old labeller serves until the new one is whole."""
-    labels, folder = lessons_of(project), check_ready(project, weights)
+    labels, folder = labels_to_teach(project), check_ready(project, weights)
     from vine_seg_ros.labelling.dropclick.teaching import teach as teaching
 
     name = weights_name(project, weights)
-    card = teaching.card_for(labels, name if name in SIZES else str(folder.resolve()), settings)
-    if (old := Card.read(project.labeller)).run == card.run:
+    metadata = teaching.metadata_for(
+        labels, name if name in SIZES else str(folder.resolve()), settings
+    )
+    if (old := LabellerMetadata.read(project.labeller)).run == metadata.run:
         return old
-    checkpoint = project.folder / f"teaching-{card.run}.pt"
+    checkpoint = project.folder / f"teaching-{metadata.run}.pt"
     with _alone(project):
         for stale in set(project.folder.glob("teaching-*.pt")) - {checkpoint}:
             stale.unlink()
         model = teaching.teach(
             folder,
-            card,
+            metadata,
             labels,
             settings,
             checkpoint,
@@ -103,7 +105,7 @@ def teach(
         )
         model.save(project.labeller)
         checkpoint.unlink()
-    return model.card
+    return model.metadata
 
 
 @contextmanager
@@ -125,7 +127,7 @@ def add_clicks(project: Project, path: Path) -> int:
             if (entry := find(row["file_name"], None)) is None:
                 raise ValueError(f"the project has no frame called {row['file_name']!r}")
             x, y = numbers.read(row["x"], line), numbers.read(row["y"], line)
-            clicks[entry.id].append(editing.click_at(x, y, entry.shape))
+            clicks[entry.id].append(operations.click_at(x, y, entry.shape))
     numbers.check(path)
     with project.database.writing():
         for frame, points in clicks.items():
@@ -134,7 +136,7 @@ def add_clicks(project: Project, path: Path) -> int:
                 log.warning(
                     "%s is reviewed, so its %d clicks are left out", entry.name, len(points)
                 )
-            elif (pending := editing.clicked(labels, points)) != labels:
+            elif (pending := operations.with_clicks(labels, points)) != labels:
                 project.edit(frame, replace(pending, state="waiting"))
     return sum(map(len, clicks.values()))
 
@@ -145,24 +147,24 @@ def label(
     settings: LabelSettings,
     all_clicked: bool = False,
     progress: Progress = silent,
-) -> Labelled:
+) -> LabelResult:
     """Label what is not reviewed, unless this very labeller has done so: thus it resumes."""
-    maker = Card.read(project.labeller).maker(settings.threshold, all_clicked)
+    maker = LabellerMetadata.read(project.labeller).maker(settings.threshold, all_clicked)
     wanted = [each.id for each in project.entries("waiting")]
     wanted += [each.id for each in project.entries("proposed") if each.maker != maker]
     if not wanted:
-        return Labelled(0, 0)
+        return LabelResult(0, 0)
     progress(0, len(wanted), "loading the model")
     labeller, frames, objects = load_labeller(project, weights, settings), 0, 0
     for done, frame in enumerate(wanted, 1):
         entry, before = project.read(frame)
         if before.state != "reviewed":
             try:
-                after = labeller.labelled(entry, before, all_clicked)
+                after = labeller.label(entry, before, all_clicked)
             except VineSegError as error:
                 log.warning("Skipped %s: %s", entry.name, error)
                 continue
             if project.propose(entry, after):
                 frames, objects = frames + 1, objects + len(after.kept)
         progress(done, len(wanted), f"{objects} objects")
-    return Labelled(frames, objects)
+    return LabelResult(frames, objects)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from vine_seg_ros.core.progress import Progress
 from vine_seg_ros.datasets.project.project import Project
 from vine_seg_ros.datasets.prompts import Point
-from vine_seg_ros.labelling import editing
-from vine_seg_ros.labelling.dropclick.card import Card
+from vine_seg_ros.labelling import operations
+from vine_seg_ros.labelling.dropclick.metadata import LabellerMetadata
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, WeightSettings
 from vine_seg_ros.labelling.label import load_labeller
 
@@ -30,8 +30,8 @@ class EditingSession:
     def labeller(self) -> "Labeller":
         """The project's labeller of the moment."""
         with self._lock:
-            taught = Card.read(self.project.labeller).run
-            if self._labeller is None or self._labeller.card.run != taught:
+            taught = LabellerMetadata.read(self.project.labeller).run
+            if self._labeller is None or self._labeller.metadata.run != taught:
                 self._labeller = None  # two would take twice the memory
                 self._labeller = load_labeller(self.project, self._weights, self._settings)
             return self._labeller
@@ -39,7 +39,7 @@ class EditingSession:
     def relabel(self, frame: int) -> None:
         """Draw the frame's stored clicks, and propose the rest."""
         entry, labels = self.project.read(frame)
-        drawn = self.labeller.labelled(entry, labels)
+        drawn = self.labeller.label(entry, labels)
         if labels.state == "reviewed":
             self.project.edit(frame, drawn, entry.revision)
         else:
@@ -48,17 +48,15 @@ class EditingSession:
     def correct(self, frame: int, click: Point) -> None:
         """Grow or trim the object nearest to the click."""
         entry, labels = self.project.read(frame)
-        index = editing.object_near(labels, click)
-        self.project.edit(
-            frame, self.labeller.corrected(entry, labels, index, click), entry.revision
-        )
+        index = operations.object_near(labels, click)
+        self.project.edit(frame, self.labeller.correct(entry, labels, index, click), entry.revision)
 
 
 def store_click(project: Project, frame: int, click: Point) -> None:
     """Keep a click on a new object. This needs no model, so no click is lost for want of one."""
     with project.database.writing():
         labels = project.read(frame)[1]
-        if (pending := editing.clicked(labels, [click])) != labels:
+        if (pending := operations.with_clicks(labels, [click])) != labels:
             project.edit(
                 frame, pending if labels.state == "reviewed" else replace(pending, state="waiting")
             )

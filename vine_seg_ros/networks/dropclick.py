@@ -17,13 +17,13 @@ FOREGROUND_QUERIES = 100
 BACKGROUND_QUERIES = 4
 BACKGROUND_RANGE = 8.0  # of its logit, so a query below minus this cannot own a pixel
 HEAT_STRIDE = 8
-LEAST_HEAT = 0.08
+MIN_HEAT = 0.08
 COLOURS = 6  # a pixel's, and the mean of its neighbours
 TOKEN = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class SharedFeatures:
     """What all queries of an image share."""
 
     features: Features
@@ -47,23 +47,23 @@ class DropClick(nn.Module):
         self.colour = nn.Linear(COLOURS, narrow)
         self.pixel = nn.Sequential(nn.ReLU(), nn.Linear(narrow, narrow), nn.ReLU())
         self.background_queries = nn.Linear(narrow, BACKGROUND_QUERIES)
-        self.relations = Relations()
+        self.relations = ObjectScorer()
         self.classify = nn.Linear(TOKEN, classes)
         for layer, bias in ((self.heat, -4.0), (self.background_queries, 0.0)):
             assert layer.bias is not None
             nn.init.normal_(layer.weight, std=1e-3)
             nn.init.constant_(layer.bias, bias)
 
-    def survey(self, features: Features) -> Scene:
+    def shared_features(self, features: Features) -> SharedFeatures:
         """The work that does not depend on any query."""
-        shared = self.merge(self.middle(features.middle) + _doubled(self.coarse(features.coarse)))
-        context = self.fine(features.fine) + _doubled(self.down(shared))
-        return Scene(features, self.heat(shared)[0, 0].float(), context.float())
+        merged = self.merge(self.middle(features.middle) + _doubled(self.coarse(features.coarse)))
+        context = self.fine(features.fine) + _doubled(self.down(merged))
+        return SharedFeatures(features, self.heat(merged)[0, 0].float(), context.float())
 
-    def background(self, scene: Scene, points: Tensor, colours: Tensor) -> Tensor:
+    def background(self, shared: SharedFeatures, points: Tensor, colours: Tensor) -> Tensor:
         """The background's logit at points (n, 2), whose uint8 colours are the full frame's."""
         with torch.autocast(points.device.type, enabled=False):
-            hidden = sample(scene.context, points)[0].T + self.colour((colours - 112.0) / 16)
+            hidden = sample_at(shared.context, points)[0].T + self.colour((colours - 112.0) / 16)
             logits = self.background_queries(self.pixel(hidden)).amax(1)
         bounded: Tensor = BACKGROUND_RANGE * torch.tanh(logits / BACKGROUND_RANGE)
         return bounded
@@ -79,7 +79,7 @@ class Queries:
     heat: Tensor
 
 
-class Relations(nn.Module):
+class ObjectScorer(nn.Module):
     """Object scores, by attention between queries.
 
     Queries see each other through their geometry, not through their content: that is what five
@@ -126,16 +126,16 @@ def _geometry(queries: Queries) -> tuple[Tensor, Tensor, Tensor]:
     # How far each prompt is from the middle of a foreground query's mask, in that mask's own size.
     away = sum(o**2 / s[:count, None] for o, s in zip(offsets, spreads, strict=True))
     central = torch.exp(-torch.as_tensor(away) / 2)
-    covers = sample(masks[:, None], points)[:, 0]
+    covers = sample_at(masks[:, None], points)[:, 0]
     nearest = (-torch.cdist(points[:count], points) / HEAT_STRIDE).softmax(0)
 
     clicked = (torch.arange(len(masks), device=masks.device) >= count).float()
     lead = functional.pad(queries.heat[None] - queries.heat[:, None], (0, len(masks) - count))
-    shared = torch.stack([mine, theirs, central, covers[:count], covers[:, :count].T, nearest], -1)
+    merged = torch.stack([mine, theirs, central, covers[:count], covers[:, :count].T, nearest], -1)
     rivals = (1 - clicked) * (1 - torch.eye(count, len(masks), device=masks.device))
     pairs = [
-        shared * clicked[:, None],
-        shared * rivals[..., None],
+        merged * clicked[:, None],
+        merged * rivals[..., None],
         torch.stack([(4 * lead).tanh(), clicked.expand_as(lead)], -1),
     ]
     size = area[:count].log() - 5
@@ -147,12 +147,12 @@ def _geometry(queries: Queries) -> tuple[Tensor, Tensor, Tensor]:
 def peaks(heat: Tensor, most: int = FOREGROUND_QUERIES) -> Tensor:
     """Where the foreground queries sit, (n, 2), the hottest first."""
     top = functional.max_pool2d(heat[None], 3, 1, 1)[0]
-    cells = ((heat == top) & (heat.sigmoid() > LEAST_HEAT)).nonzero()
+    cells = ((heat == top) & (heat.sigmoid() > MIN_HEAT)).nonzero()
     order = heat[cells[:, 0], cells[:, 1]].argsort(descending=True, stable=True)[:most]
     return (cells[order].flip(1) + 0.5) * HEAT_STRIDE
 
 
-def sample(maps: Tensor, points: Tensor, stride: int = STRIDE) -> Tensor:
+def sample_at(maps: Tensor, points: Tensor, stride: int = STRIDE) -> Tensor:
     """Maps (n, channels, h, w) at points (p, 2) of the encoder's input: (n, channels, p)."""
     size = points.new_tensor(maps.shape[:1:-1]) * stride
     grid = (points / size * 2 - 1).expand(len(maps), 1, -1, 2)

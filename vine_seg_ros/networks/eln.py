@@ -30,7 +30,7 @@ class ErrorNetwork(nn.Module):
         return right
 
 
-class Embedding(nn.Module):
+class EmbeddingSegmenter(nn.Module):
     """A segmenter that also gives a unit vector for each of its cells."""
 
     def __init__(self, segmenter: Segmenter) -> None:
@@ -51,7 +51,7 @@ class SslEln(nn.Module):
 
     def __init__(self, pretrained: bool, weak_decoders: int) -> None:
         super().__init__()
-        self.student = Embedding(Segmenter(pretrained))
+        self.student = EmbeddingSegmenter(Segmenter(pretrained))
         self.teacher = copy.deepcopy(self.student).requires_grad_(False)
         self.weak = nn.ModuleList(Segmenter() for _ in range(weak_decoders))
         for each in self.weak:

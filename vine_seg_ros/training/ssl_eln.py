@@ -116,11 +116,11 @@ def train_ssl_eln(
                 parts += [plain, np.stack([relight(rng, each) for each in plain])]
             yield Batch(*(torch.from_numpy(each).to(device) for each in parts))
 
-    course = TrainingPlan(
+    plan = TrainingPlan(
         steps,
         batches,
         ssl_eln_loss,
         lambda name: ENCODER_RATE if ".encoder." in name else HEAD_RATE,
     )
-    history = fit(network, course, checkpoint, checkpoint.stem, on_step)
+    history = fit(network, plan, checkpoint, checkpoint.stem, on_step)
     return network.student.segmenter, history

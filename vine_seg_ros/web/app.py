@@ -17,9 +17,9 @@ from vine_seg_ros.datasets.project.project import Entry, StaleEditError
 from vine_seg_ros.datasets.settings import ExportSettings
 from vine_seg_ros.labelling.jobs import tasks
 from vine_seg_ros.labelling.jobs.runner import Jobs
-from vine_seg_ros.labelling.label import check_ready, lessons_of
+from vine_seg_ros.labelling.label import check_ready, labels_to_teach
 from vine_seg_ros.labelling.session import EditingSession
-from vine_seg_ros.web import edits, views
+from vine_seg_ros.web import edits, responses
 from vine_seg_ros.web.guards import Access, Guard, refusal
 from vine_seg_ros.web.prefetcher import Prefetcher
 
@@ -66,7 +66,7 @@ class Workshop:
             self.jobs.start("export", tasks.Export(out, settings))
             return
         if request.name == "teach":
-            lessons_of(project)
+            labels_to_teach(project)
         check_ready(project, self.label.weights)
         self.jobs.start(request.name, self.teach if request.name == "teach" else self.label)
 
@@ -114,7 +114,7 @@ def make_app(shop: Workshop, access: Access) -> FastAPI:
 
     @app.get("/api/frames/{frame}")
     def read(frame: int) -> Response:
-        return JSONResponse(views.frame_view(project, *project.read(frame)))
+        return JSONResponse(responses.frame_json(project, *project.read(frame)))
 
     @app.post("/api/frames/{frame}/open")
     async def open_frame(frame: int, opening: Opening) -> Response:
@@ -138,7 +138,7 @@ def make_app(shop: Workshop, access: Access) -> FastAPI:
         if edit.action in ("add", "box", "grow", "trim"):
             shop.ahead.wait_for_model()
         entry, labels, index = edits.apply(shop.clicking, frame, edit)
-        return JSONResponse({**views.frame_view(project, entry, labels), "selected": index})
+        return JSONResponse({**responses.frame_json(project, entry, labels), "selected": index})
 
     @app.get("/api/frames/{frame}/image")
     def image(
@@ -146,7 +146,9 @@ def make_app(shop: Workshop, access: Access) -> FastAPI:
     ) -> Response:
         entry, headers = _inside(project.folder, project.entry(frame)), KEEP if key else {}
         if width:
-            return Response(views.thumbnail(entry, width), headers=headers, media_type="image/jpeg")
+            return Response(
+                responses.thumbnail(entry, width), headers=headers, media_type="image/jpeg"
+            )
         return FileResponse(entry.path, headers=headers)
 
     @app.post("/api/job")

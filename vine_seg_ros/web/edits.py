@@ -13,7 +13,7 @@ from vine_seg_ros.datasets.project.history import FrameLabels
 from vine_seg_ros.datasets.project.project import Entry, StaleEditError
 from vine_seg_ros.datasets.prompts import NEGATIVE, POSITIVE
 from vine_seg_ros.geometry.patches import stroke
-from vine_seg_ros.labelling import editing
+from vine_seg_ros.labelling import operations
 from vine_seg_ros.labelling.session import EditingSession
 
 Coordinate = Annotated[float, Field(ge=-MAX_SIDE, le=2 * MAX_SIDE)]
@@ -77,7 +77,7 @@ def _edited(
         return replace(labels, partial=edit.action == "partial"), None
     if edit.action == "clear":
         for index, each in enumerate(labels.objects):
-            labels = editing.rejected(labels, index) if each.state == "proposed" else labels
+            labels = operations.rejected(labels, index) if each.state == "proposed" else labels
         return labels, None
     if edit.action not in ("reject", "classify") and not edit.points:
         raise VineSegError(f"{edit.action} needs a point")
@@ -87,13 +87,13 @@ def _edited(
     if edit.action == "brush" and edit.index is None and edit.at is None:
         category = clicking.project.first_class() if edit.category is None else edit.category
         index = len(labels.objects)
-        labels = editing.with_object(
+        labels = operations.with_object(
             labels, index, LabelledObject((0, 0, 0, 0), category, maker="brush")
         )
     elif edit.index is not None:
         index = edit.index
     elif edit.at is not None:
-        index = editing.object_near(labels, (*edit.at, POSITIVE), under=True)
+        index = operations.object_near(labels, (*edit.at, POSITIVE), under=True)
     else:
         raise VineSegError("select an object first")
     return _with_object_edited(clicking, entry, labels, index, edit), index
@@ -102,14 +102,14 @@ def _edited(
 def _with_new_object(
     clicking: EditingSession, entry: Entry, labels: FrameLabels, edit: Edit
 ) -> tuple[FrameLabels, int | None]:
-    category = editing.UNDECIDED if edit.category is None else edit.category
+    category = operations.UNDECIDED if edit.category is None else edit.category
     if edit.action == "box":
-        labels = editing.boxed(labels, np.array(edit.points)[[0, -1]], entry.shape, category)
+        labels = operations.boxed(labels, np.array(edit.points)[[0, -1]], entry.shape, category)
         point = labels.objects[-1].prompt[0]
     else:
-        point = editing.click_at(*edit.points[0], entry.shape)
-        labels = editing.clicked(labels, [point], category)
-    labels = clicking.labeller.labelled(entry, labels)
+        point = operations.click_at(*edit.points[0], entry.shape)
+        labels = operations.with_clicks(labels, [point], category)
+    labels = clicking.labeller.label(entry, labels)
     kept = ((index, each) for index, each in enumerate(labels.objects) if each.state != "rejected")
     return labels, next((index for index, each in kept if point in each.prompt), None)
 
@@ -117,17 +117,17 @@ def _with_new_object(
 def _with_object_edited(
     clicking: EditingSession, entry: Entry, labels: FrameLabels, index: int, edit: Edit
 ) -> FrameLabels:
-    old = editing.object_at(labels, index)
+    old = operations.object_at(labels, index)
     if edit.action == "reject":
-        return editing.rejected(labels, index)
+        return operations.rejected(labels, index)
     if edit.action == "classify":
         category = old.category if edit.category is None else edit.category
         # A proposal would get its old class again when it is redrawn.
         state = "reviewed" if old.state == "proposed" else old.state
-        return editing.with_object(labels, index, replace(old, category=category, state=state))
+        return operations.with_object(labels, index, replace(old, category=category, state=state))
     if edit.action in ("grow", "trim"):
         kind = POSITIVE if edit.action == "grow" else NEGATIVE
-        click = editing.click_at(*edit.points[0], entry.shape, kind)
-        return clicking.labeller.corrected(entry, labels, index, click)
+        click = operations.click_at(*edit.points[0], entry.shape, kind)
+        return clicking.labeller.correct(entry, labels, index, click)
     brush = stroke(np.array(edit.points), edit.radius, entry.shape)
-    return editing.painted(labels, index, brush, edit.action == "erase", entry.shape)
+    return operations.painted(labels, index, brush, edit.action == "erase", entry.shape)

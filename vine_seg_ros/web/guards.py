@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MOST_BYTES = 2**20  # of a request
+MAX_BYTES = 2**20  # of a request
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -82,8 +82,8 @@ class Guard:
             if not any(map(self._access.admits, (request.cookies.get(cookie, ""), bearer))):
                 return refusal(401, "open the link that `vine-seg serve` printed, with its token")
         length = headers.get("content-length", "0")
-        if "transfer-encoding" in headers or not length.isdecimal() or int(length) > MOST_BYTES:
-            return refusal(413, f"a request must state its length, of at most {MOST_BYTES} bytes")
+        if "transfer-encoding" in headers or not length.isdecimal() or int(length) > MAX_BYTES:
+            return refusal(413, f"a request must state its length, of at most {MAX_BYTES} bytes")
         if request.method == "POST" and not headers.get("content-type", "").startswith(
             "application/json"
         ):

@@ -12,7 +12,7 @@ from vine_seg_ros.labelling.session import EditingSession
 
 log = logging.getLogger(__name__)
 NICENESS = 5
-MOST_THREADS = 8  # one prompt is too small for more
+MAX_THREADS = 8  # one prompt is too small for more
 
 
 class Prefetcher:
@@ -35,7 +35,7 @@ class Prefetcher:
         """Return once the first attempt to load it has ended; this thread then gets all cores."""
         self._loaded.wait()
         if self.state == "ready":
-            _use_threads(min(usable_cores(), MOST_THREADS))
+            _use_threads(min(usable_cores(), MAX_THREADS))
 
     def _work(self) -> None:
         self._attempt(self._load)
@@ -68,7 +68,7 @@ class Prefetcher:
         if entry.state == "waiting":
             self._clicking.relabel(frame)
         else:
-            self._clicking.labeller.prepare(entry)
+            self._clicking.labeller.prefetch(entry)
 
 
 def _use_threads(count: int) -> None:

@@ -14,7 +14,7 @@ from vine_seg_ros.datasets.project.project import Project
 from vine_seg_ros.datasets.prompts import NEGATIVE, POSITIVE, click_point
 from vine_seg_ros.frames.frame import Frame
 from vine_seg_ros.geometry.patches import holds
-from vine_seg_ros.labelling import editing
+from vine_seg_ros.labelling import operations
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, WeightSettings
 from vine_seg_ros.labelling.label import load_labeller
 
@@ -39,9 +39,9 @@ def on(labels, mask):
 
 def test_the_detector_proposes_and_a_click_displaces_its_duplicate(opened, trunk):
     _, entry, labeller = opened
-    first = labeller.labelled(entry, FrameLabels())
+    first = labeller.label(entry, FrameLabels())
     assert [each.state for each in on(first, trunk[0])] == ["proposed"]
-    second = labeller.labelled(entry, editing.clicked(first, [trunk[1]]))
+    second = labeller.label(entry, operations.with_clicks(first, [trunk[1]]))
     assert [each.state for each in on(second, trunk[0])] == ["clicked"]
     assert len(second.objects) == len(first.objects) > 1
     assert sum(rle.decode(each.mask).astype(int) for each in second.objects).max() == 1
@@ -51,30 +51,30 @@ def test_the_detector_proposes_and_a_click_displaces_its_duplicate(opened, trunk
 def test_two_clicks_on_one_object_give_one_object(opened, trunk):
     _, entry, labeller = opened
     x, y, _ = trunk[1]
-    clicks = editing.clicked(FrameLabels(), [trunk[1], trunk[1], (x, y + 6, POSITIVE)])
-    (only,) = labeller.labelled(entry, clicks, all_clicked=True).objects
+    clicks = operations.with_clicks(FrameLabels(), [trunk[1], trunk[1], (x, y + 6, POSITIVE)])
+    (only,) = labeller.label(entry, clicks, all_clicked=True).objects
     assert (only.clicks, rle.iou(only.mask, trunk[0]) > 0.5) == (2, True)
 
 
 def test_what_was_rejected_or_corrected_outlasts_relabelling(opened, trunk):
     _, entry, labeller = opened
-    labels = labeller.labelled(entry, FrameLabels())
-    index = editing.object_near(labels, trunk[1])
-    assert not on(labeller.labelled(entry, editing.rejected(labels, index)), trunk[0])
+    labels = labeller.label(entry, FrameLabels())
+    index = operations.object_near(labels, trunk[1])
+    assert not on(labeller.label(entry, operations.rejected(labels, index)), trunk[0])
 
     rows, columns = rle.decode(labels.objects[index].mask).nonzero()
     top = columns[200] + 0.5, rows[200] + 0.5
-    trimmed = labeller.corrected(entry, labels, index, (*top, NEGATIVE))
-    assert not holds(editing.patch_of(trimmed.objects[index]), top)
-    assert on(labeller.labelled(entry, trimmed), trunk[0]) == [trimmed.objects[index]]
-    grown = labeller.corrected(entry, trimmed, index, (*top, POSITIVE))
-    assert holds(editing.patch_of(grown.objects[index]), top)
+    trimmed = labeller.correct(entry, labels, index, (*top, NEGATIVE))
+    assert not holds(operations.patch_of(trimmed.objects[index]), top)
+    assert on(labeller.label(entry, trimmed), trunk[0]) == [trimmed.objects[index]]
+    grown = labeller.correct(entry, trimmed, index, (*top, POSITIVE))
+    assert holds(operations.patch_of(grown.objects[index]), top)
 
 
 def test_three_hundred_clicks_each_belong_to_an_object(opened):
     _, entry, labeller = opened
     clicks = [(x + 0.5, y + 0.5, POSITIVE) for x in range(9, 640, 32) for y in range(9, 480, 32)]
-    labels = labeller.labelled(entry, editing.clicked(FrameLabels(), clicks))
+    labels = labeller.label(entry, operations.with_clicks(FrameLabels(), clicks))
     assert sum(each.clicks for each in labels.objects) == len(clicks) == 300
     assert sum(rle.decode(each.mask).astype(int) for each in labels.objects).max() == 1
 
@@ -83,9 +83,9 @@ def test_three_hundred_clicks_each_belong_to_an_object(opened):
 def test_an_empty_frame_of_any_shape_has_no_proposal_and_takes_a_click(opened, shape):
     project, _, labeller = opened
     entry = project.entry(project.add(Frame(np.full((*shape, 3), 90, np.uint8), "a.png"), "")[0])
-    labels = labeller.labelled(entry, FrameLabels())
+    labels = labeller.label(entry, FrameLabels())
     assert replace(labels, confidence=1, maker="") == FrameLabels(state="proposed")
-    (only,) = labeller.labelled(entry, editing.clicked(labels, [(0.5, 0.5, POSITIVE)])).objects
+    (only,) = labeller.label(entry, operations.with_clicks(labels, [(0.5, 0.5, POSITIVE)])).objects
     assert rle.area(only.mask) > 0
 
 

@@ -13,12 +13,12 @@ from benchmarks.metrics.clicks import click_order, clicks_given, outcome
 from vine_seg_ros.datasets import rle
 from vine_seg_ros.datasets.prompts import NEGATIVE, POSITIVE, click_point, jittered
 from vine_seg_ros.geometry.patches import aligned, holds
-from vine_seg_ros.labelling.dropclick.claims import Claim, granted
 from vine_seg_ros.labelling.dropclick.corrections import corrected
+from vine_seg_ros.labelling.dropclick.logits import LogitPatch, argmax_masks
 from vine_seg_ros.labelling.dropclick.teaching.losses import kept_clicks, match
 
 MASKS = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12)).filter(np.any)
-LEADS = arrays(
+LOGITS = arrays(
     np.float32, array_shapes(min_dims=2, max_dims=2, max_side=6), elements=st.integers(-2, 3)
 )
 PLACES = st.integers(0, 6)
@@ -52,12 +52,14 @@ def test_foreground_queries_match_unclicked_objects_only_and_one_each():
     assert dict(zip(queries, objects, strict=True)) == {1: 2, 2: 1}
 
 
-@given(st.lists(st.tuples(LEADS, PLACES, PLACES), min_size=1, max_size=5))
-def test_ownership_is_the_argmax_over_the_whole_frame(claims):
-    stack = np.zeros((len(claims) + 1, 12, 12))
-    for layer, (lead, left, top) in zip(stack[1:], claims, strict=True):
-        layer[top : top + lead.shape[0], left : left + lead.shape[1]] = lead
-    for number, patch in enumerate(granted([Claim(*each) for each in claims], len(claims)), 1):
+@given(st.lists(st.tuples(LOGITS, PLACES, PLACES), min_size=1, max_size=5))
+def test_ownership_is_the_argmax_over_the_whole_frame(patches):
+    stack = np.zeros((len(patches) + 1, 12, 12))
+    for layer, (logits, left, top) in zip(stack[1:], patches, strict=True):
+        layer[top : top + logits.shape[0], left : left + logits.shape[1]] = logits
+    for number, patch in enumerate(
+        argmax_masks([LogitPatch(*each) for each in patches], len(patches)), 1
+    ):
         assert (rle.decode(rle.encode_patch(*patch, (12, 12))) == (stack.argmax(0) == number)).all()
 
 

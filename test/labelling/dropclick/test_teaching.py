@@ -15,12 +15,12 @@ from vine_seg_ros.datasets.import_labels import import_labels
 from vine_seg_ros.datasets.project.history import FrameLabels
 from vine_seg_ros.datasets.project.project import Project
 from vine_seg_ros.datasets.prompts import POSITIVE, click_point
-from vine_seg_ros.labelling import editing
-from vine_seg_ros.labelling.dropclick.card import Card
-from vine_seg_ros.labelling.dropclick.model import Model
+from vine_seg_ros.labelling import operations
+from vine_seg_ros.labelling.dropclick.metadata import LabellerMetadata
+from vine_seg_ros.labelling.dropclick.model import DropClickModel
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.labelling.dropclick.teaching.augmentation import BACKGROUND, SampleGenerator
 from vine_seg_ros.labelling.dropclick.teaching.losses import TeachingBatch, dropclick_loss
-from vine_seg_ros.labelling.dropclick.teaching.views import BACKGROUND, Views
 from vine_seg_ros.labelling.label import label, load_labeller, teach
 from vine_seg_ros.training import loop
 
@@ -39,7 +39,7 @@ def scores(project, images):
         truth = [each.mask for each in image.objects]
         clicks = [(*click_point(rle.decode(each)).tolist(), POSITIVE) for each in truth]
         for given, ious in ((clicks, clicked), ([], unclicked)):
-            found = labeller.labelled(entry, editing.clicked(FrameLabels(), given), bool(given))
+            found = labeller.label(entry, operations.with_clicks(FrameLabels(), given), bool(given))
             ious += outcome(truth, [], [], [each.mask for each in found.objects]).ious.tolist()
     return np.mean(clicked), np.mean(unclicked)
 
@@ -59,8 +59,8 @@ def test_a_short_teaching_on_real_plants_resumes_and_finds_unclicked_ones(
             patch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
             teach(project, WeightSettings(), SHORT, interrupt)
         assert not project.labeller.exists()
-        card = teach(project, WeightSettings(), SHORT, lambda step, *_: steps.append(step))
-        assert (steps[0], card.classes, card.finds_objects) == (4, ("plant",), True)
+        metadata = teach(project, WeightSettings(), SHORT, lambda step, *_: steps.append(step))
+        assert (steps[0], metadata.classes, metadata.finds_objects) == (4, ("plant",), True)
     with Project.open(shutil.move(tmp_path / "first", tmp_path / "moved")) as project:
         clicked, unclicked = scores(project, pool)
         # A twelfth of the steps, at half the resolution; the benchmark has the real figures.
@@ -74,24 +74,24 @@ def test_a_short_teaching_on_real_plants_resumes_and_finds_unclicked_ones(
 
 def test_a_partly_labelled_frame_does_not_teach_that_the_rest_is_background(data, sam):
     image = read_labels(data / "plants" / "train5.json").images[0]
-    model = Model.load(sam, Card(resolution=288, classes=("plant",)))
+    model = DropClickModel.load(sam, LabellerMetadata(resolution=288, classes=("plant",)))
     pushes = {}
     for partial in (False, True):
-        view = Views(
+        sample = SampleGenerator(
             [replace(image, objects=image.objects[:1], partial=partial)], [1], 288, 0
         ).make(0)
         # As a frame without any label: whatever it teaches then is about the unlabelled plants.
-        rest = view.owners[view.owners < 0]
-        view = replace(
-            view,
-            owners=np.full_like(view.owners, rest.min()),
-            clicks=view.clicks[:0],
-            boxes=view.boxes[:0],
+        rest = sample.instance_ids[sample.instance_ids < 0]
+        sample = replace(
+            sample,
+            instance_ids=np.full_like(sample.instance_ids, rest.min()),
+            clicks=sample.clicks[:0],
+            boxes=sample.boxes[:0],
         )
-        features = model.encode(view.image).to(model.device, torch.float32)
+        features = model.encode(sample.image).to(model.device, torch.float32)
         model.network.zero_grad()
         losses = dropclick_loss(
-            model.network, TeachingBatch(view, features, np.random.default_rng(0))
+            model.network, TeachingBatch(sample, features, np.random.default_rng(0))
         )
         sum(losses.values()).backward()
         pushes[partial] = sum(

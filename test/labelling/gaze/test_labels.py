@@ -12,7 +12,7 @@ from vine_seg_ros.datasets import rle
 from vine_seg_ros.datasets.project.project import Project
 from vine_seg_ros.datasets.prompts import click_point
 from vine_seg_ros.geometry.patches import holds
-from vine_seg_ros.labelling import editing
+from vine_seg_ros.labelling import operations
 from vine_seg_ros.labelling.gaze.settings import GazeSettings
 from vine_seg_ros.labelling.gaze.snapping import constant_offset, snapped, without_repeats
 from vine_seg_ros.labelling.gaze.superpixels import segment_by_colour
@@ -21,13 +21,13 @@ from vine_seg_ros.labelling.gaze.superpixels import segment_by_colour
 @pytest.mark.parametrize("seed", range(5))
 def test_a_constant_offset_is_found_among_fixations_on_nothing(seed):
     rng = np.random.default_rng(seed)
-    offset, looks = rng.uniform(-0.05, 0.05, 2), []
+    offset, frames = rng.uniform(-0.05, 0.05, 2), []
     for _ in range(20):
-        middles = rng.random((6, 2))
-        points = middles[:4] - offset + rng.normal(0, 0.01, (4, 2))
-        looks.append((np.vstack([points, rng.random((1, 2))]), middles))
-    assert constant_offset(looks) == pytest.approx(offset, abs=0.006)
-    assert not constant_offset(looks[:1]).any()
+        centres = rng.random((6, 2))
+        points = centres[:4] - offset + rng.normal(0, 0.01, (4, 2))
+        frames.append((np.vstack([points, rng.random((1, 2))]), centres))
+    assert constant_offset(frames) == pytest.approx(offset, abs=0.006)
+    assert not constant_offset(frames[:1]).any()
     assert not constant_offset([(rng.random((5, 2)), rng.random((20, 2))) for _ in range(30)]).any()
 
 
@@ -91,7 +91,7 @@ def test_looks_beside_a_trunk_become_one_object_that_a_person_can_overrule(
     assert max(rle.area(each.mask) for each in labels.objects) < 0.05 * trunk.size
     assert any(each.state == "proposed" for each in labels.objects)  # never looked at
 
-    project.edit(1, editing.rejected(labels, index))
+    project.edit(1, operations.rejected(labels, index))
     vine_seg("gaze", tmp_path / "walk", "--project", project.folder)
     assert len(project.read(1)[1].kept) == len(labels.kept) - 1
 

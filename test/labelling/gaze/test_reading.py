@@ -12,7 +12,7 @@ from vine_seg_ros import VineSegError
 from vine_seg_ros.core.images import write_image
 from vine_seg_ros.core.tables import read_table
 from vine_seg_ros.labelling.gaze.label import fixations_in
-from vine_seg_ros.labelling.gaze.scene import looks
+from vine_seg_ros.labelling.gaze.scene import fixated_frames
 from vine_seg_ros.labelling.gaze.settings import FixationSettings
 from vine_seg_ros.recordings.video import write_video
 
@@ -37,7 +37,10 @@ def video(path, shape=(720, 1280), frames=11):
 def seen(path, **settings):
     """Each look's frame and pixel."""
     gaze, fixations = fixations_in(path, FixationSettings(**settings))
-    return [(frame.index, *points[0].round().tolist()) for frame, points in looks(gaze, fixations)]
+    return [
+        (frame.index, *points[0].round().tolist())
+        for frame, points in fixated_frames(gaze, fixations)
+    ]
 
 
 @pytest.mark.parametrize(

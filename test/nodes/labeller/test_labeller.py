@@ -14,7 +14,7 @@ from support.robot import SECOND, Robot, frame, until
 from vine_seg_ros.datasets import rle
 from vine_seg_ros.datasets.prompts import click_point
 from vine_seg_ros.geometry.patches import holds
-from vine_seg_ros.labelling import editing
+from vine_seg_ros.labelling import operations
 from vine_seg_ros.messages.reading import stamp_of
 from vine_seg_ros.nodes.common.ros import LATCHED_QOS, MESSAGES
 
@@ -107,7 +107,7 @@ def test_a_replayed_bag_is_logged_clicked_and_labelled(robot, project, row_bag, 
     entry, labels = project.read(1)
     assert entry.state == "reviewed"
     assert any(
-        each.clicks == 3 and holds(editing.patch_of(each), (x, y + 12)) for each in labels.kept
+        each.clicks == 3 and holds(operations.patch_of(each), (x, y + 12)) for each in labels.kept
     )
     assert node.call("next").message in {each.name for each in project.entries("proposed")}
     x, y = click_point(

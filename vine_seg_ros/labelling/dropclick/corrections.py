@@ -8,7 +8,7 @@ from vine_seg_ros.core.arrays import Shape
 from vine_seg_ros.datasets.prompts import POSITIVE, Point, Prompt, prompt_point
 from vine_seg_ros.geometry.patches import Patch, disc, holds, part_at, union, without
 
-LEAST_KEPT = 0.1  # of a mask; a trim that takes more has been misunderstood
+MIN_KEPT = 0.1  # of a mask; a trim that takes more has been misunderstood
 
 
 def corrected(
@@ -32,7 +32,7 @@ def corrected(
     own = prompt_point(prompt)
     for removable in (without(mask, redrawn), mask):
         trimmed = without(mask, removed := part_at(removable, point))
-        enough = trimmed[0].sum() >= LEAST_KEPT * mask[0].sum()
+        enough = trimmed[0].sum() >= MIN_KEPT * mask[0].sum()
         if removed[0].sum() > dab**2 and enough and not holds(removed, own):
             return trimmed
     return without(mask, disc(point, 2 * dab, shape))

@@ -14,11 +14,11 @@ from vine_seg_ros.datasets.project.history import FrameLabels
 from vine_seg_ros.datasets.project.project import Entry, Project
 from vine_seg_ros.datasets.prompts import POSITIVE, Point, Prompt, box_prompt, click_point
 from vine_seg_ros.geometry.patches import holds, without
-from vine_seg_ros.labelling.dropclick.card import Card
 from vine_seg_ros.labelling.dropclick.corrections import corrected
-from vine_seg_ros.labelling.dropclick.model import Model
-from vine_seg_ros.labelling.dropclick.open_frame import Found, OpenFrame
-from vine_seg_ros.labelling.editing import (
+from vine_seg_ros.labelling.dropclick.metadata import LabellerMetadata
+from vine_seg_ros.labelling.dropclick.model import DropClickModel
+from vine_seg_ros.labelling.dropclick.predictor import FramePredictor, PredictedMask
+from vine_seg_ros.labelling.operations import (
     UNDECIDED,
     drawn_object_at,
     patch_of,
@@ -27,23 +27,30 @@ from vine_seg_ros.labelling.editing import (
 )
 from vine_seg_ros.perception.pipeline import Pipeline
 
-OPEN_FRAMES = 6  # kept encoded, at about 40 MB each
-MOST_POINTS = 12  # of a prompt; older corrections live on in the mask
+CACHED_FRAMES = 6  # kept encoded, at about 40 MB each
+MAX_CORRECTIONS = 12  # of a prompt; older corrections live on in the mask
 
 
 @dataclass
-class _Slot:
-    frame: OpenFrame | None = None
+class _CacheSlot:
+    predictor: FramePredictor | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Labeller:
     """Gives new labels, for the caller to save. A thread waits only for its own frame."""
 
-    def __init__(self, project: Project, weights: Path, card: Card, threshold: float) -> None:
-        self._project, self._threshold, self.card = project, threshold, card
-        self._model = Model.load(weights, card, project.labeller if card.run else None)
-        self._slots, self._lock = lru_cache(OPEN_FRAMES)(lambda path: _Slot()), threading.Lock()
+    def __init__(
+        self, project: Project, weights: Path, metadata: LabellerMetadata, threshold: float
+    ) -> None:
+        self._project, self._threshold, self.metadata = project, threshold, metadata
+        self._model = DropClickModel.load(
+            weights, metadata, project.labeller if metadata.run else None
+        )
+        self._slots, self._lock = (
+            lru_cache(CACHED_FRAMES)(lambda path: _CacheSlot()),
+            threading.Lock(),
+        )
         self._detecting = threading.Lock()
 
     @cached_property
@@ -51,48 +58,50 @@ class Labeller:
         return Pipeline.load()
 
     @contextmanager
-    def opened(self, entry: Entry) -> Iterator[OpenFrame]:
+    def predictor(self, entry: Entry) -> Iterator[FramePredictor]:
         """The frame, encoded now or a while ago, for this thread alone."""
         with self._lock:
             slot = self._slots(entry.path)
         with slot.lock:
-            if slot.frame is None:
+            if slot.predictor is None:
                 image = entry.image()
                 with self._detecting:
-                    detected = None if self.card.finds_objects else self._detector.detect(image)
-                slot.frame = OpenFrame(self._model, image, detected)
-            yield slot.frame
+                    detected = None if self.metadata.finds_objects else self._detector.detect(image)
+                slot.predictor = FramePredictor(self._model, image, detected)
+            yield slot.predictor
 
-    def labelled(self, entry: Entry, labels: FrameLabels, all_clicked: bool = False) -> FrameLabels:
+    def label(self, entry: Entry, labels: FrameLabels, all_clicked: bool = False) -> FrameLabels:
         """With masks for the clicked objects and new proposals. A person's masks stay as they are.
 
         A reviewed frame gets no proposals, and stays reviewed.
         """
         reviewed = labels.state == "reviewed"
-        settled = [each for each in labels.objects if each.state in ("reviewed", "rejected")]
-        with self.opened(entry) as frame:
-            clicked = _merged(frame, [each for each in labels.objects if each.state == "clicked"])
-            answer = frame.answer(
+        fixed = [each for each in labels.objects if each.state in ("reviewed", "rejected")]
+        with self.predictor(entry) as predictor:
+            clicked = _merged(
+                predictor, [each for each in labels.objects if each.state == "clicked"]
+            )
+            prediction = predictor.predict(
                 [each.prompt for each in clicked],
                 None if all_clicked or reviewed else self._threshold,
-                [patch_of(each) for each in settled if each.state == "reviewed"],
-                [patch_of(each) for each in settled if each.state == "rejected"],
+                [patch_of(each) for each in fixed if each.state == "reviewed"],
+                [patch_of(each) for each in fixed if each.state == "rejected"],
             )
-        maker = self.card.maker(self._threshold, all_clicked)
+        maker = self.metadata.maker(self._threshold, all_clicked)
         drawn = [
-            self._drawn(each, found, entry.shape, maker)
-            for each, found in zip(clicked, answer.prompted, strict=True)
+            self._drawn(each, predicted, entry.shape, maker)
+            for each, predicted in zip(clicked, prediction.prompted, strict=True)
         ]
-        names = {each.name for each in answer.proposed}
+        names = {each.name for each in prediction.proposed}
         ids = {name: self._class_of(name) for name in names}
-        for found in answer.proposed:
-            category = ids[found.name]
-            proposal = LabelledObject((0, 0, 0, 0), category, found.score, state="proposed")
-            drawn.append(self._drawn(proposal, found, entry.shape, maker))
-        result = replace(labels, objects=(*settled, *(each for each in drawn if each.mask)))
+        for predicted in prediction.proposed:
+            category = ids[predicted.name]
+            proposal = LabelledObject((0, 0, 0, 0), category, predicted.score, state="proposed")
+            drawn.append(self._drawn(proposal, predicted, entry.shape, maker))
+        result = replace(labels, objects=(*fixed, *(each for each in drawn if each.mask)))
         if reviewed:
             return result.accepted()
-        return replace(result, state="proposed", confidence=answer.confidence, maker=maker)
+        return replace(result, state="proposed", confidence=prediction.confidence, maker=maker)
 
     def _class_of(self, name: str) -> int:
         """The detector's proposals have no name, and add no class to a project that has one."""
@@ -101,25 +110,35 @@ class Labeller:
             return self._project.class_id(name or "trunk")
         return self._project.first_class()
 
-    def _drawn(self, old: LabelledObject, found: Found, shape: Shape, maker: str) -> LabelledObject:
+    def _drawn(
+        self, old: LabelledObject, predicted: PredictedMask, shape: Shape, maker: str
+    ) -> LabelledObject:
         category = old.category
         if category == UNDECIDED:
             category = (
-                self._project.class_id(found.name) if found.name else self._project.first_class()
+                self._project.class_id(predicted.name)
+                if predicted.name
+                else self._project.first_class()
             )
         return replace(
-            old, category=category, maker=maker, prompt=found.prompt, **masked(found.patch, shape)
+            old,
+            category=category,
+            maker=maker,
+            prompt=predicted.prompt,
+            **masked(predicted.patch, shape),
         )
 
-    def corrected(self, entry: Entry, labels: FrameLabels, index: int, click: Point) -> FrameLabels:
+    def correct(self, entry: Entry, labels: FrameLabels, index: int, click: Point) -> FrameLabels:
         """After a click that grows or trims an object, whose mask then counts as a person's."""
         old = drawn_object_at(labels, index)
         mask = patch_of(old)
         prompt = old.prompt or _prompt_for(old)
-        prompt = prompt[:2] + prompt[2:][-MOST_POINTS:]
-        with self.opened(entry) as frame:
-            mask = mask if old.mask else frame.mask(prompt)
-            new = corrected(mask, prompt, click, frame.mask, frame.encoded.cell, entry.shape)
+        prompt = prompt[:2] + prompt[2:][-MAX_CORRECTIONS:]
+        with self.predictor(entry) as predictor:
+            mask = mask if old.mask else predictor.mask(prompt)
+            new = corrected(
+                mask, prompt, click, predictor.mask, predictor.encoded.cell, entry.shape
+            )
         for each in labels.kept if click[2] == POSITIVE else ():
             # Growing takes pixels only from the object that was clicked on.
             if each is not old and not holds(theirs := patch_of(each), click):
@@ -127,16 +146,18 @@ class Labeller:
         changed = replace(old, prompt=(*prompt, click), clicks=old.clicks + 1)
         return redrawn(with_object(labels, index, changed), index, new, entry.shape)
 
-    def prepare(self, entry: Entry) -> None:
+    def prefetch(self, entry: Entry) -> None:
         """Do now what a click on this frame would have to wait for."""
-        with self.opened(entry) as frame:
-            frame.answer([], self._threshold)
+        with self.predictor(entry) as predictor:
+            predictor.predict([], self._threshold)
 
 
-def _merged(frame: OpenFrame, clicked: list[LabelledObject]) -> list[LabelledObject]:
+def _merged(predictor: FramePredictor, clicked: list[LabelledObject]) -> list[LabelledObject]:
     """Clicks on one object become one prompt."""
     groups = defaultdict(list)
-    for each, first in zip(clicked, frame.twins([each.prompt for each in clicked]), strict=True):
+    for each, first in zip(
+        clicked, predictor.first_duplicates([each.prompt for each in clicked]), strict=True
+    ):
         groups[first].append(each)
     return [
         replace(

@@ -17,40 +17,42 @@ from transformers.utils import logging as transformers_log
 from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.files import replacing
-from vine_seg_ros.labelling.dropclick.card import Card
+from vine_seg_ros.labelling.dropclick.metadata import LabellerMetadata
 from vine_seg_ros.networks.dropclick import DropClick
 from vine_seg_ros.networks.sam import Features, ImageEncoder
 from vine_seg_ros.training.device import best_device, mixed_precision
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class DropClickModel:
     """One thread at a time may use it."""
 
     encoder: ImageEncoder
     network: DropClick
-    card: Card
+    metadata: LabellerMetadata
     device: str
 
     @classmethod
-    def load(cls, weights: Path, card: Card, taught: Path | None = None) -> "Model":
+    def load(
+        cls, weights: Path, metadata: LabellerMetadata, taught: Path | None = None
+    ) -> "DropClickModel":
         """SAM from its folder, and what was taught on top of it, if anything."""
         sam = load_sam(weights)
         fingerprint = f"{sam.no_memory_embedding.detach().double().abs().sum():.4f}"
-        if taught and fingerprint != card.fingerprint:
+        if taught and fingerprint != metadata.fingerprint:
             raise VineSegError(
-                f"{taught} was taught on SAM 2.1 {card.weights}, and {weights} holds another; "
+                f"{taught} was taught on SAM 2.1 {metadata.weights}, and {weights} holds another; "
                 "give those weights, or teach again"
             )
-        network = DropClick(sam, max(len(card.classes), 1))
+        network = DropClick(sam, max(len(metadata.classes), 1))
         # Untaught, SAM swaps an unsteady mask for one of its alternatives. Teaching uses the first.
-        sam.mask_decoder.dynamic_multimask_via_stability = not card.classes
+        sam.mask_decoder.dynamic_multimask_via_stability = not metadata.classes
         if taught:
             network.load_state_dict(load_file(taught))
         device = best_device()
         encoder = ImageEncoder(sam).to(device).eval()
         return cls(
-            encoder, network.to(device).eval(), replace(card, fingerprint=fingerprint), device
+            encoder, network.to(device).eval(), replace(metadata, fingerprint=fingerprint), device
         )
 
     def save(self, path: Path) -> None:
@@ -59,7 +61,7 @@ class Model:
             name: each.cpu().contiguous() for name, each in self.network.state_dict().items()
         }
         with replacing(path) as scratch:
-            save_file(weights, scratch, {"card": json.dumps(asdict(self.card))})
+            save_file(weights, scratch, {"card": json.dumps(asdict(self.metadata))})
 
     @contextmanager
     def running(self) -> Iterator[None]:

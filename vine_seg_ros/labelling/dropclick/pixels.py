@@ -24,7 +24,7 @@ def rescaled(image: Image, scale: float) -> Image:
     return cv2.resize(image, None, fx=scale, fy=scale, interpolation=kind)
 
 
-class Colours:
+class ColourSampler:
     """Looks up pixels, each with the mean of its neighbours."""
 
     def __init__(self, image: Image) -> None:

@@ -11,49 +11,49 @@ from vine_seg_ros.datasets.project.history import FrameLabels
 from vine_seg_ros.datasets.project.project import Entry
 from vine_seg_ros.datasets.prompts import POSITIVE, Prompt, click_point
 from vine_seg_ros.labelling.dropclick.labeller import Labeller
-from vine_seg_ros.labelling.dropclick.open_frame import OpenFrame
-from vine_seg_ros.labelling.editing import UNDECIDED
+from vine_seg_ros.labelling.dropclick.predictor import FramePredictor
 from vine_seg_ros.labelling.gaze.snapping import constant_offset, snapped, without_repeats
+from vine_seg_ros.labelling.operations import UNDECIDED
 
 POSSIBLE = 0.1  # the object score from which a look is enough to make it an object
 OFFSET_FRAMES = 40  # on which the offset is estimated; they are encoded twice
 LARGEST = 0.05  # of the frame; an untaught labeller's larger masks are ground or sky
 
 
-def offset_of(labeller: Labeller, looks: Mapping[Entry, Array]) -> Array:
+def estimate_offset(labeller: Labeller, fixations: Mapping[Entry, Array]) -> Array:
     """The tracker's constant error, as a share of the frame's width."""
     pairs = []
-    for entry in list(looks)[:: len(looks) // (OFFSET_FRAMES + 1) + 1]:
-        with labeller.opened(entry) as frame:
-            patches = [each.patch for each in frame.answer([], POSSIBLE).proposed]
-        middles = np.reshape([click_point(*each) for each in patches], (-1, 2))
-        pairs.append((looks[entry] / entry.shape[1], middles / entry.shape[1]))
+    for entry in list(fixations)[:: len(fixations) // (OFFSET_FRAMES + 1) + 1]:
+        with labeller.predictor(entry) as predictor:
+            patches = [each.patch for each in predictor.predict([], POSSIBLE).proposed]
+        centres = np.reshape([click_point(*each) for each in patches], (-1, 2))
+        pairs.append((fixations[entry] / entry.shape[1], centres / entry.shape[1]))
     return constant_offset(pairs)
 
 
-def labelled_by_gaze(
+def label_frame_by_gaze(
     labeller: Labeller, entry: Entry, labels: FrameLabels, fixations: Array
 ) -> FrameLabels:
     """With an object for each that was looked at, in place of an earlier run's, and proposals."""
-    with labeller.opened(entry) as frame:
-        prompts = _prompts(frame, fixations, labeller.card.finds_objects)
+    with labeller.predictor(entry) as predictor:
+        prompts = _prompts(predictor, fixations, labeller.metadata.finds_objects)
     seen = (
         LabelledObject((0, 0, 0, 0), UNDECIDED, state="clicked", prompt=each) for each in prompts
     )
     kept = (each for each in labels.objects if each.state != "clicked" or each.clicks)
-    objects = (*kept, *(each for each in seen if each.prompt not in _settled(labels)))
-    return labeller.labelled(entry, replace(labels, objects=objects))
+    objects = (*kept, *(each for each in seen if each.prompt not in _overruled_prompts(labels)))
+    return labeller.label(entry, replace(labels, objects=objects))
 
 
-def _settled(labels: FrameLabels) -> set[Prompt]:
+def _overruled_prompts(labels: FrameLabels) -> set[Prompt]:
     """The looks that a person has since rejected or corrected."""
-    settled = (each.prompt for each in labels.objects if each.state in ("rejected", "reviewed"))
-    return {prompt[:length] for prompt in settled for length in (1, 2)}
+    fixed = (each.prompt for each in labels.objects if each.state in ("rejected", "reviewed"))
+    return {prompt[:length] for prompt in fixed for length in (1, 2)}
 
 
-def _prompts(frame: OpenFrame, fixations: Array, taught: bool) -> list[Prompt]:
-    width = frame.encoded.shape[1]
-    possible = frame.answer([], POSSIBLE).proposed
+def _prompts(predictor: FramePredictor, fixations: Array, taught: bool) -> list[Prompt]:
+    width = predictor.encoded.shape[1]
+    possible = predictor.predict([], POSSIBLE).proposed
     points, boxes = [], []
     for fixation in fixations:
         near = snapped(fixation, [each.patch for each in possible], width)
@@ -61,17 +61,17 @@ def _prompts(frame: OpenFrame, fixations: Array, taught: bool) -> list[Prompt]:
             points.append(near[1])
         elif near:  # untaught, SAM does better with the detector's box than with a click
             boxes.append(possible[near[0]].prompt)
-        elif not taught and _could_be_an_object(frame, fixation):
+        elif not taught and _could_be_an_object(predictor, fixation):
             points.append(fixation)
-    distinct = without_repeats(points, lambda point: frame.mask(_click(point)), width)
+    distinct = without_repeats(points, lambda point: predictor.mask(_click(point)), width)
     return [*dict.fromkeys(boxes), *(_click(points[each]) for each in distinct)]
 
 
-def _could_be_an_object(frame: OpenFrame, point: Array) -> bool:
+def _could_be_an_object(predictor: FramePredictor, point: Array) -> bool:
     """An untaught labeller knows only trunks, so it can judge anything else by its size alone."""
-    height, width = frame.encoded.shape
+    height, width = predictor.encoded.shape
     inside = ((point >= 0) & (point < (width, height))).all()
-    return bool(inside and frame.mask(_click(point))[0].sum() <= LARGEST * height * width)
+    return bool(inside and predictor.mask(_click(point))[0].sum() <= LARGEST * height * width)
 
 
 def _click(point: Array) -> Prompt:

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.labelling.gaze.samples import Gaze
 
-SACCADE = 0.5  # frame widths a second; about 45 degrees a second on glasses
+SACCADE_SPEED = 0.5  # frame widths a second; about 45 degrees a second on glasses
 WINDOW = 0.02  # seconds before and after a sample, over which its speed is taken
 LONGEST_GAP = 0.075  # seconds without a usable sample that do not end a fixation
 USUAL_SHAPE = (1080, 1920)
@@ -28,7 +28,7 @@ class Fixation:
     point: Array  # in the gaze's own units
 
 
-def find_fixations(gaze: Gaze, least_seconds: float) -> list[Fixation]:
+def find_fixations(gaze: Gaze, min_seconds: float) -> list[Fixation]:
     """Those that last long enough, and lie inside the frame as far as that is known."""
     usable = np.flatnonzero(np.isfinite(gaze.points[:, 0]))
     if len(usable) < 2:
@@ -37,16 +37,19 @@ def find_fixations(gaze: Gaze, least_seconds: float) -> list[Fixation]:
     times, points = gaze.times[usable], gaze.points[usable]
     steps = np.diff(times)
     step = float(np.median(np.diff(gaze.times))) or float(np.abs(steps).max()) or 1.0
-    reach = int(np.clip(round(WINDOW / step), 1, 50))
-    padded = np.pad(points, ((reach, reach), (0, 0)), "edge")
-    points = np.median(sliding_window_view(padded, 2 * reach + 1, axis=0), axis=2)
-    widths = (points * shape[::-1] if gaze.normalised else points) / shape[1]
+    half_window = int(np.clip(round(WINDOW / step), 1, 50))
+    padded = np.pad(points, ((half_window, half_window), (0, 0)), "edge")
+    points = np.median(sliding_window_view(padded, 2 * half_window + 1, axis=0), axis=2)
+    positions = (points * shape[::-1] if gaze.normalised else points) / shape[1]
 
     # Between each sample and the next: a gap, another image, or a move over the window around both.
     index = np.arange(len(steps))
-    before, after = np.maximum(index - reach + 1, 0), np.minimum(index + reach, len(steps))
-    moved = np.linalg.norm(widths[after] - widths[before], axis=1)
-    breaks = moved > SACCADE * np.maximum(times[after] - times[before], step)
+    before, after = (
+        np.maximum(index - half_window + 1, 0),
+        np.minimum(index + half_window, len(steps)),
+    )
+    travel = np.linalg.norm(positions[after] - positions[before], axis=1)
+    breaks = travel > SACCADE_SPEED * np.maximum(times[after] - times[before], step)
     breaks |= (steps < 0) | (steps > max(LONGEST_GAP, 1.5 * step))
     if gaze.stills and gaze.frames is not None:
         breaks |= np.diff(gaze.frames[usable]) != 0
@@ -54,8 +57,8 @@ def find_fixations(gaze: Gaze, least_seconds: float) -> list[Fixation]:
     edges = np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(times)]])
     firsts, lasts = edges[:-1], edges[1:] - 1
     # The window has eaten into both ends, and the last sample lasts a step.
-    margin = np.where(lasts > firsts, (2 * reach - 1) * step, 0)
-    long = times[lasts] - times[firsts] + margin >= least_seconds - 1e-6
+    margin = np.where(lasts > firsts, (2 * half_window - 1) * step, 0)
+    long = times[lasts] - times[firsts] + margin >= min_seconds - 1e-6
     fixations = []
     for first, last in zip(firsts[long].tolist(), lasts[long].tolist(), strict=True):
         middle = (first + last) // 2

@@ -17,14 +17,14 @@ from vine_seg_ros.labelling.dropclick.weights import fetch_weights
 from vine_seg_ros.labelling.gaze.fixations import Fixation, find_fixations
 from vine_seg_ros.labelling.gaze.heat_map import draw_heat_map
 from vine_seg_ros.labelling.gaze.samples import Gaze
-from vine_seg_ros.labelling.gaze.scene import looks, with_scene
+from vine_seg_ros.labelling.gaze.scene import fixated_frames, with_scene
 from vine_seg_ros.labelling.gaze.settings import FixationSettings, GazeSettings
 from vine_seg_ros.labelling.gaze.trackers.reading import read_gaze
 from vine_seg_ros.labelling.label import load_labeller, weights_name
 
 
 @dataclass(frozen=True)
-class Gazed:
+class GazeResult:
     """What a recording gave."""
 
     fixations: int
@@ -48,10 +48,10 @@ def label_by_gaze(
     weights: WeightSettings,
     labelling: LabelSettings,
     progress: Progress = silent,
-) -> Gazed:
+) -> GazeResult:
     """Add a frame for each fixation to the project in `folder`. Reviewed ones stay."""
     gaze, fixations = fixations_in(recording, reading)
-    frames = looks(gaze, fixations)
+    frames = fixated_frames(gaze, fixations)
     if not fixations:
         dropped = "".join(f"; {count} are unusable: {why}" for why, count in gaze.dropped.items())
         raise VineSegError(
@@ -63,20 +63,20 @@ def label_by_gaze(
         for frame, pixels in frames:
             points.setdefault(project.add(frame, str(gaze.path.resolve()))[0], []).append(pixels)
             progress(len(points), None, "adding frames")
-        seen = {project.entry(frame): np.vstack(each) for frame, each in points.items()}
-        if not any(map(len, seen.values())):
+        fixated = {project.entry(frame): np.vstack(each) for frame, each in points.items()}
+        if not any(map(len, fixated.values())):
             raise VineSegError(f"no fixation of {gaze.path} lies in a frame of its video or images")
-        heat_maps = _draw(project, gaze, seen)
+        heat_maps = _draw(project, gaze, fixated)
         if settings.method == "clicks":
             fetch_weights(weights_name(project, weights))
-        objects, offset = label_looks(project, seen, settings, weights, labelling, progress)
-    x, y = (offset * next(iter(seen)).shape[1]).tolist()
-    return Gazed(len(fixations), len(seen), objects, (x, y), heat_maps)
+        objects, offset = label_fixations(project, fixated, settings, weights, labelling, progress)
+    x, y = (offset * next(iter(fixated)).shape[1]).tolist()
+    return GazeResult(len(fixations), len(fixated), objects, (x, y), heat_maps)
 
 
-def label_looks(
+def label_fixations(
     project: Project,
-    seen: dict[Entry, Array],
+    fixated: dict[Entry, Array],
     settings: GazeSettings,
     weights: WeightSettings,
     labelling: LabelSettings,
@@ -86,19 +86,21 @@ def label_looks(
     offset, objects = np.zeros(2), 0
     if settings.method == "clicks":
         labeller = load_labeller(project, weights, labelling)
-        from vine_seg_ros.labelling.gaze.clicks import labelled_by_gaze, offset_of
+        from vine_seg_ros.labelling.gaze.clicks import estimate_offset, label_frame_by_gaze
 
-        progress(0, len(seen), "estimating the tracker's offset")
-        offset = offset_of(labeller, seen)
-    for done, (listed, points) in enumerate(seen.items(), 1):
+        progress(0, len(fixated), "estimating the tracker's offset")
+        offset = estimate_offset(labeller, fixated)
+    for done, (listed, points) in enumerate(fixated.items(), 1):
         entry, labels = project.read(listed.id)
         if labels.state != "reviewed":
             if settings.method == "clicks":
-                labels = labelled_by_gaze(labeller, entry, labels, points + offset * entry.shape[1])
+                labels = label_frame_by_gaze(
+                    labeller, entry, labels, points + offset * entry.shape[1]
+                )
             else:
                 labels = _by_colour(project, entry, points, settings)
             objects += len(labels.kept) * project.propose(entry, labels)
-        progress(done, len(seen), f"{objects} objects")
+        progress(done, len(fixated), f"{objects} objects")
     return objects, offset
 
 
@@ -117,13 +119,16 @@ def _by_colour(
     return FrameLabels(tuple(objects), "proposed", confidence=0.0, maker=maker)
 
 
-def _draw(project: Project, gaze: Gaze, seen: dict[Entry, Array]) -> Path:
+def _draw(project: Project, gaze: Gaze, fixated: dict[Entry, Array]) -> Path:
     """A heat map for each still image, or one of all a video's samples over its middle frame."""
     folder = project.folder / "gaze"
     if not gaze.stills:
-        middle, usable = list(seen)[len(seen) // 2], gaze.points[np.isfinite(gaze.points[:, 0])]
-        seen = {middle: usable * (middle.shape[::-1] if gaze.normalised else 1)}
-    for entry, points in seen.items():
+        middle, usable = (
+            list(fixated)[len(fixated) // 2],
+            gaze.points[np.isfinite(gaze.points[:, 0])],
+        )
+        fixated = {middle: usable * (middle.shape[::-1] if gaze.normalised else 1)}
+    for entry, points in fixated.items():
         picture = draw_heat_map(entry.image(), points / entry.shape[::-1])
         write_image((folder / entry.name).with_suffix(".jpg"), picture)
     return folder

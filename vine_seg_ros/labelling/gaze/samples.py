@@ -11,7 +11,7 @@ import numpy as np
 from vine_seg_ros.core.arrays import Array, Shape
 from vine_seg_ros.core.errors import VineSegError
 
-MOST_SAMPLES = 20_000_000
+MAX_SAMPLES = 20_000_000
 UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 USUAL_STEP = 0.012  # seconds; the unit that brings a table's steps nearest to this is its own
 
@@ -31,7 +31,7 @@ class Gaze:
     scene: Shape | None = None  # the size of the tracker's own camera, where that is known
 
 
-class Collector:
+class SampleBuffer:
     """Gathers a reader's samples in compact arrays."""
 
     def __init__(self, path: Path) -> None:
@@ -43,8 +43,8 @@ class Collector:
         if problem := problem or ("" if math.isfinite(x + y) else "no gaze point"):
             self.dropped[problem] += 1
             x = y = math.nan
-        if len(self._values) >= 4 * MOST_SAMPLES:
-            raise VineSegError(f"{self._path} has more than the limit of {MOST_SAMPLES:,} samples")
+        if len(self._values) >= 4 * MAX_SAMPLES:
+            raise VineSegError(f"{self._path} has more than the limit of {MAX_SAMPLES:,} samples")
         self._values.extend((time, x, y, frame))
 
     def columns(self) -> tuple[Array, Array, Array]:

@@ -24,7 +24,7 @@ from vine_seg_ros.recordings.recording import frames_of
 from vine_seg_ros.recordings.video import VIDEO_SUFFIXES, Video
 
 log = logging.getLogger(__name__)
-Appearance = tuple[Frame, Array]  # a frame, and the pixels (n, 2) that were fixated in it
+FixatedFrame = tuple[Frame, Array]  # a frame, and the pixels (n, 2) that were fixated in it
 NAMES = ("world", "scenevideo", "fullstream")  # by which the makers' scene videos go
 INVISIBLE, NEON = (1080, 1088), (1200, 1600)
 CLOCKS = ("timestamp_[ns]", "#_timestamps_[seconds]")  # of Pupil Cloud, and of Pupil Player
@@ -57,10 +57,10 @@ def scene_video(gaze: Gaze) -> Path | None:
     return candidates[0] if candidates else None
 
 
-def looks(gaze: Gaze, fixations: Sequence[Fixation]) -> Iterator[Appearance]:
+def fixated_frames(gaze: Gaze, fixations: Sequence[Fixation]) -> Iterator[FixatedFrame]:
     """Each frame that has a fixation, once. What does not fit is refused before the first."""
     if gaze.stills:
-        return _looks_at_stills(gaze, fixations)
+        return _fixated_stills(gaze, fixations)
     if (path := scene_video(gaze)) is None:
         raise VineSegError(f"the scene video is missing; it belongs beside {gaze.path}")
     video = Video(path)
@@ -117,7 +117,7 @@ def _frame_times(video: Path) -> Array | None:
         return times * 1e-9 if times[0] > 1e14 else times
 
 
-def _looks_at_stills(gaze: Gaze, fixations: Sequence[Fixation]) -> Iterator[Appearance]:
+def _fixated_stills(gaze: Gaze, fixations: Sequence[Fixation]) -> Iterator[FixatedFrame]:
     assert gaze.frames is not None
     folder, points, files = gaze.path.parent, defaultdict(list), find_files(gaze.path.parent)
     for each in fixations:

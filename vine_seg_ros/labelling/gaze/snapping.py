@@ -9,31 +9,31 @@ from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.datasets.prompts import click_point
 from vine_seg_ros.geometry.patches import Patch, iou
 
-GREATEST_OFFSET = 0.1
+MAX_OFFSET = 0.1
 SCATTER = 0.02  # of a good tracker's fixations round their objects
-LEAST_FIXATIONS = 8  # from which an offset is believed
-REACH = 0.035  # a fixation that is further from every object is on nothing
-DEPTH = 0.004  # inside a mask, beyond which a click is no better
+MIN_FIXATIONS = 8  # from which an offset is believed
+SNAP_DISTANCE = 0.035  # a fixation that is further from every object is on nothing
+SNAP_DEPTH = 0.004  # inside a mask, beyond which a click is no better
 
 
-def constant_offset(looks: Sequence[tuple[Array, Array]]) -> Array:
+def constant_offset(frames: Sequence[tuple[Array, Array]]) -> Array:
     """What to add to every fixation. Each look gives a frame's fixations and its objects' middles.
 
     Each fixation votes for the shifts that would put it on an object. Those on nothing, and wrong
     pairs, vote all over the place; the tracker's own error is where the votes agree.
     """
-    votes = [middles - point for points, middles in looks for point in points]
-    votes = [near for each in votes if len(near := each[np.hypot(*each.T) < GREATEST_OFFSET])]
-    if len(votes) < LEAST_FIXATIONS:
+    votes = [centres - point for points, centres in frames for point in points]
+    votes = [near for each in votes if len(near := each[np.hypot(*each.T) < MAX_OFFSET])]
+    if len(votes) < MIN_FIXATIONS:
         return np.zeros(2)
-    everyone = np.vstack(votes)
+    all_votes = np.vstack(votes)
 
     def weights(shift: Array) -> Array:
-        return np.asarray(np.exp(-((everyone - shift) ** 2).sum(1) / (2 * SCATTER**2)))
+        return np.asarray(np.exp(-((all_votes - shift) ** 2).sum(1) / (2 * SCATTER**2)))
 
-    best: Array = max(everyone[:: len(everyone) // 500 + 1], key=lambda each: weights(each).sum())
+    best: Array = max(all_votes[:: len(all_votes) // 500 + 1], key=lambda each: weights(each).sum())
     for _ in range(10):
-        best = np.average(everyone, 0, weights(best))
+        best = np.average(all_votes, 0, weights(best))
     return best if weights(best).sum() > 0.3 * len(votes) else np.zeros(2)
 
 
@@ -42,13 +42,15 @@ def snapped(point: Array, masks: Sequence[Patch], width: int) -> tuple[int, Arra
     options = []
     for index, (mask, left, top) in enumerate(masks):
         rows, columns = mask.nonzero()
-        away = np.hypot(columns + left + 0.5 - point[0], rows + top + 0.5 - point[1])
-        if len(away) and away.min() <= REACH * width:
+        distances = np.hypot(columns + left + 0.5 - point[0], rows + top + 0.5 - point[1])
+        if len(distances) and distances.min() <= SNAP_DISTANCE * width:
             depth = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[
                 1:-1, 1:-1
             ]
-            best = (away - 2 * np.minimum(depth[rows, columns], DEPTH * width)).argmin()
-            options.append((away.min(), index, columns[best] + left + 0.5, rows[best] + top + 0.5))
+            best = (distances - 2 * np.minimum(depth[rows, columns], SNAP_DEPTH * width)).argmin()
+            options.append(
+                (distances.min(), index, columns[best] + left + 0.5, rows[best] + top + 0.5)
+            )
     if not options:
         return None
     _, index, x, y = min(options)

@@ -10,7 +10,7 @@ from vine_seg_ros.geometry.patches import Patch
 from vine_seg_ros.labelling.gaze.settings import GazeSettings
 
 WIDTH = 960  # of the paper's frames, in which its lengths are given
-LEAST_SALIENT = 0.1  # of an object's size; smaller spots get no attention area
+MIN_SALIENT_AREA = 0.1  # of an object's size; smaller spots get no attention area
 
 
 def segment_by_colour(image: Image, fixations: Array, settings: GazeSettings) -> list[Patch]:
@@ -32,7 +32,7 @@ def attention(image: Image, fixations: Array, settings: GazeSettings) -> Mask:
     if settings.attention == "centre":
         centres = np.array([image.shape[1::-1]]) / 2
     elif settings.attention == "saliency":
-        centres = _salient_spots(image, LEAST_SALIENT * settings.object_size)
+        centres = _salient_spots(image, MIN_SALIENT_AREA * settings.object_size)
     for x, y in centres.astype(int).tolist():
         cv2.circle(area, (x, y), round(settings.radius), (1,), cv2.FILLED)
     return area > 0

@@ -21,9 +21,9 @@ class Teach:
     settings: TeachSettings
 
     def __call__(self, project: Project, progress: Progress) -> str:
-        card = label.teach(project, self.weights, self.settings, progress)
-        summary = f"Taught {', '.join(card.classes)} on {project.counts()['reviewed']} frames"
-        if not card.finds_objects:
+        metadata = label.teach(project, self.weights, self.settings, progress)
+        summary = f"Taught {', '.join(metadata.classes)} on {project.counts()['reviewed']} frames"
+        if not metadata.finds_objects:
             summary += "; as all are only partly labelled, the detector still gives the proposals"
         return summary
 

@@ -7,19 +7,19 @@ import numpy as np
 
 from vine_seg_ros.core.arrays import Mask
 
-LEAST_PIXELS = 1200  # in a 128×128 crop
-MOST_CONTOURS = 2
+MIN_PIXELS = 1200  # in a 128×128 crop
+MAX_CONTOURS = 2
 
 
 @dataclass(frozen=True)
-class Tally:
+class MaskStatistics:
     """What the filter counts in a crop's mask."""
 
     pixels: int
     contours: int  # of parts and of holes
 
     @classmethod
-    def of(cls, mask: Mask) -> "Tally":
+    def of(cls, mask: Mask) -> "MaskStatistics":
         """From a 128×128 mask."""
         contours, _ = cv2.findContours(
             mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
@@ -30,7 +30,7 @@ class Tally:
     def flag(self) -> str:
         """Why a person should look at the mask; empty if there is no reason."""
         reasons = {
-            f"only {self.pixels} pixels": self.pixels < LEAST_PIXELS,
-            f"{self.contours} contours": self.contours > MOST_CONTOURS,
+            f"only {self.pixels} pixels": self.pixels < MIN_PIXELS,
+            f"{self.contours} contours": self.contours > MAX_CONTOURS,
         }
         return ", ".join(reason for reason, holds in reasons.items() if holds)

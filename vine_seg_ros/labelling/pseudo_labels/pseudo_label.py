@@ -21,8 +21,8 @@ from vine_seg_ros.geometry.crops import square_crop, uncrop
 from vine_seg_ros.geometry.overlaps import resolve_overlaps
 from vine_seg_ros.labelling.dropclick.settings import WeightSettings
 from vine_seg_ros.labelling.dropclick.weights import fetch_weights
-from vine_seg_ros.labelling.pseudo_labels.filter import LEAST_PIXELS, MOST_CONTOURS, Tally
-from vine_seg_ros.labelling.pseudo_labels.teachers import Lessons, Teacher, taught
+from vine_seg_ros.labelling.pseudo_labels.filter import MAX_CONTOURS, MIN_PIXELS, MaskStatistics
+from vine_seg_ros.labelling.pseudo_labels.teachers import Teacher, TeacherData, train_teacher
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import ModelSettings
 from vine_seg_ros.recordings.inputs import open_recording
@@ -30,11 +30,11 @@ from vine_seg_ros.recordings.recording import frames_of
 from vine_seg_ros.training.settings import PseudoLabelSettings
 
 Boxed = tuple[LabelledObject, ...]
-MOST_UNLABELLED = 10_000  # crops that SSL-ELN keeps in memory, at 48 kB each
+MAX_UNLABELLED = 10_000  # crops that SSL-ELN keeps in memory, at 48 kB each
 
 
 @dataclass(frozen=True)
-class PseudoLabelled:
+class PseudoLabelResult:
     """What was proposed, and where the filter's histograms are."""
 
     frames: int
@@ -52,7 +52,7 @@ def pseudo_label(
     weights: WeightSettings,
     model: ModelSettings,
     progress: Progress = silent,
-) -> PseudoLabelled:
+) -> PseudoLabelResult:
     """Propose the masks in the project in `folder`. The same call again resumes it."""
     examples = read_labels(masks or folder)
     maker = f"pseudo-label by {settings.teacher}"
@@ -68,48 +68,50 @@ def pseudo_label(
                 "reviewed, and stay as they are. For their boxes, name another --project"
             )
         unlabelled = _crops(project, todo) if settings.teacher == "ssl-eln" else []
-        lessons = Lessons(
+        data = TeacherData(
             examples,
             unlabelled,
             project.folder,
             lambda step, _: progress(step, settings.steps, "teaching"),
         )
-        teacher = taught(lessons, settings, partial(fetch_weights, weights.weights or "tiny"))
+        teacher = train_teacher(data, settings, partial(fetch_weights, weights.weights or "tiny"))
 
-        tallies, frames = list[Tally](), 0
+        statistics, frames = list[MaskStatistics](), 0
         for done, (frame, objects) in enumerate(todo.items(), 1):
             entry = project.entry(frame)
-            objects, counted = with_masks(teacher, entry.image(), objects)
-            sure = (
+            objects, measured = with_masks(teacher, entry.image(), objects)
+            confidence = (
                 0.0
-                if any(each.flag for each in counted)
+                if any(each.flag for each in measured)
                 else min((o.score for o in objects), default=0.5)
             )
             made = tuple(replace(each, state="proposed", maker=maker) for each in objects)
-            if project.propose(entry, FrameLabels(made, confidence=sure, maker=maker)):
-                tallies, frames = tallies + counted, frames + 1
+            if project.propose(entry, FrameLabels(made, confidence=confidence, maker=maker)):
+                statistics, frames = statistics + measured, frames + 1
             progress(done, len(todo), "making masks")
         for checkpoint in project.folder.glob("teacher-*.pt"):
             checkpoint.unlink()
-    _draw_histograms(histograms := project.folder / "pseudo-label-filter.png", tallies)
-    flagged = sum(bool(each.flag) for each in tallies)
-    return PseudoLabelled(frames, len(tallies), flagged, len(boxes) - len(todo), histograms)
+    _draw_histograms(histograms := project.folder / "pseudo-label-filter.png", statistics)
+    flagged = sum(bool(each.flag) for each in statistics)
+    return PseudoLabelResult(frames, len(statistics), flagged, len(boxes) - len(todo), histograms)
 
 
-def with_masks(teacher: Teacher, image: Image, objects: Boxed) -> tuple[Boxed, list[Tally]]:
+def with_masks(
+    teacher: Teacher, image: Image, objects: Boxed
+) -> tuple[Boxed, list[MaskStatistics]]:
     """The objects, each with a mask in its box and a flag; and what the filter counted."""
     shape, boxes = (image.shape[0], image.shape[1]), np.reshape([o.box for o in objects], (-1, 4))
     bounds, logits = pixel_bounds(boxes, shape), [teacher(image, box) for box in boxes]
     patches = resolve_overlaps(
         [uncrop(*each) for each in zip(logits, boxes, bounds, strict=True)], bounds
     )
-    tallies, made = [Tally.of(each > 0) for each in logits], []
-    for each, patch, (left, top, _, _), tally in zip(
-        objects, patches, bounds.tolist(), tallies, strict=True
+    statistics, made = [MaskStatistics.of(each > 0) for each in logits], []
+    for each, patch, (left, top, _, _), measured in zip(
+        objects, patches, bounds.tolist(), statistics, strict=True
     ):
         mask = masked((patch, left, top), shape)["mask"] if patch.any() else None
-        made.append(replace(each, mask=mask, flag=tally.flag))
-    return tuple(made), tallies
+        made.append(replace(each, mask=mask, flag=measured.flag))
+    return tuple(made), statistics
 
 
 def _boxes(
@@ -143,7 +145,7 @@ def _boxes(
 
 
 def _crops(project: Project, boxes: dict[int, Boxed]) -> list[Image]:
-    every = sum(map(len, boxes.values())) // MOST_UNLABELLED + 1
+    every = sum(map(len, boxes.values())) // MAX_UNLABELLED + 1
     crops = []
     for frame in [each for each in boxes if boxes[each]][::every]:
         image = project.entry(frame).image()
@@ -151,14 +153,14 @@ def _crops(project: Project, boxes: dict[int, Boxed]) -> list[Image]:
     return crops
 
 
-def _draw_histograms(path: Path, tallies: list[Tally]) -> None:
+def _draw_histograms(path: Path, statistics: list[MaskStatistics]) -> None:
     figure = Figure((9, 3.2), layout="constrained")
     left, right = figure.subplots(1, 2)
-    left.hist([each.pixels for each in tallies], np.arange(0, 8200, 200).tolist())
-    right.hist([min(each.contours, 10) for each in tallies], (np.arange(12) - 0.5).tolist())
+    left.hist([each.pixels for each in statistics], np.arange(0, 8200, 200).tolist())
+    right.hist([min(each.contours, 10) for each in statistics], (np.arange(12) - 0.5).tolist())
     for axes, limit, name in (
-        (left, LEAST_PIXELS, "pixels"),
-        (right, MOST_CONTOURS + 0.5, "contours"),
+        (left, MIN_PIXELS, "pixels"),
+        (right, MAX_CONTOURS + 0.5, "contours"),
     ):
         axes.axvline(limit, color="black", linestyle="--")
         axes.set(xlabel=f"{name} in a 128×128 mask", ylabel="masks")

@@ -24,12 +24,12 @@ Teacher = Callable[[Image, Array], Array]
 RESOLUTION = 256  # at which SAM sees a crop
 SAM_MARGIN = 16  # pixels of those that untaught SAM gets around the box's square
 SAM_BIAS = 0.3  # added to its logits, since it leaves out the edge of a trunk
-LEAST_STABILITY = 0.6  # the IoU of its masks at logits of 1 and -1
-NOTHING = -10.0  # a logit
+MIN_STABILITY = 0.6  # the IoU of its masks at logits of 1 and -1
+BACKGROUND_LOGIT = -10.0  # a logit
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TeacherData:
     """What a teacher learns from, and where it keeps its checkpoint."""
 
     masks: LabelSet
@@ -44,18 +44,20 @@ def _crop_with_box(image: Image, box: Array) -> tuple[Image, Array]:
     return square_crop(image, box), (box - (left, top, left, top)) * CROP_SIZE / side
 
 
-def taught(lessons: Lessons, settings: PseudoLabelSettings, weights: Callable[[], Path]) -> Teacher:
+def train_teacher(
+    data: TeacherData, settings: PseudoLabelSettings, weights: Callable[[], Path]
+) -> Teacher:
     """Train the chosen teacher, or go on from its checkpoint. `weights` gives SAM's folder."""
     if settings.teacher == "sam":
         return stock_sam(weights())
-    if not any(each.mask for image in lessons.masks.images for each in image.objects):
+    if not any(each.mask for image in data.masks.images for each in image.objects):
         raise VineSegError("a teacher needs a few masks to learn from; give them with --masks")
-    run = fingerprint(settings, lessons.masks.fingerprint(), len(lessons.unlabelled))
-    checkpoint = lessons.folder / f"teacher-{run}.pt"
+    run = fingerprint(settings, data.masks.fingerprint(), len(data.unlabelled))
+    checkpoint = data.folder / f"teacher-{run}.pt"
     if settings.teacher == "dropclick":
-        return _dropclick(lessons, settings.steps, checkpoint, weights())
+        return _dropclick(data, settings.steps, checkpoint, weights())
     student, _ = train_ssl_eln(
-        lessons.masks, lessons.unlabelled, settings.steps, checkpoint, lessons.on_step
+        data.masks, data.unlabelled, settings.steps, checkpoint, data.on_step
     )
 
     @torch.no_grad()
@@ -68,10 +70,10 @@ def taught(lessons: Lessons, settings: PseudoLabelSettings, weights: Callable[[]
 
 def stock_sam(weights: Path) -> Teacher:
     """SAM 2.1 as it is. It gives no mask rather than one that it is unsure of."""
-    from vine_seg_ros.labelling.dropclick.card import Card
-    from vine_seg_ros.labelling.dropclick.model import Model
+    from vine_seg_ros.labelling.dropclick.metadata import LabellerMetadata
+    from vine_seg_ros.labelling.dropclick.model import DropClickModel
 
-    model = Model.load(weights, Card(resolution=RESOLUTION))
+    model = DropClickModel.load(weights, LabellerMetadata(resolution=RESOLUTION))
 
     def segment(image: Image, box: Array) -> Array:
         left, top, side = square_of(box)
@@ -87,37 +89,39 @@ def stock_sam(weights: Path) -> Teacher:
         margin = SAM_MARGIN * maps.shape[2] // RESOLUTION
         inner = maps[0, 0, margin:-margin, margin:-margin].cpu().numpy() + SAM_BIAS
         logits: Array = cv2.resize(inner, (CROP_SIZE, CROP_SIZE))
-        stable = (logits > 1).sum() >= LEAST_STABILITY * (logits > -1).sum()
-        return logits if stable else np.full_like(logits, NOTHING)
+        stable = (logits > 1).sum() >= MIN_STABILITY * (logits > -1).sum()
+        return logits if stable else np.full_like(logits, BACKGROUND_LOGIT)
 
     return segment
 
 
-def _dropclick(lessons: Lessons, steps: int, checkpoint: Path, weights: Path) -> Teacher:
-    from vine_seg_ros.labelling.dropclick.encoded import Encoded
+def _dropclick(data: TeacherData, steps: int, checkpoint: Path, weights: Path) -> Teacher:
+    from vine_seg_ros.labelling.dropclick.encoded_frame import EncodedFrame
     from vine_seg_ros.labelling.dropclick.settings import TeachSettings
     from vine_seg_ros.labelling.dropclick.teaching import (
         teach as teaching,  # SSL-ELN needs no transformers
     )
 
     images = []
-    for number, example in enumerate(examples_of(lessons.masks)):
+    for number, example in enumerate(examples_of(data.masks)):
         crop, mask = example.crop()
         if (mask > 127).any():
             only = LabelledObject(category=1, **masked((mask > 127, 0, 0), mask.shape))
             png = partial(bytes, cv2.imencode(".png", crop)[1].tobytes())
             images.append(LabelledImage(str(number), mask.shape, (only,), embedded=png))
     crops, settings = LabelSet(tuple(images), {1: "object"}), TeachSettings(steps, RESOLUTION)
-    card = teaching.card_for(crops, "", settings)
-    model = teaching.teach(weights, card, crops, settings, checkpoint, lessons.on_step, boxed=True)
+    metadata = teaching.metadata_for(crops, "", settings)
+    model = teaching.teach(weights, metadata, crops, settings, checkpoint, data.on_step, boxed=True)
 
     def segment(image: Image, box: Array) -> Array:
         crop, box = _crop_with_box(image, box)
-        encoded = Encoded(model, crop)
-        claim = encoded.claim(*encoded.decode([box_prompt(box.tolist())]))
-        logits = np.full((CROP_SIZE, CROP_SIZE), NOTHING, np.float32)
-        height, width = claim.lead.shape
-        logits[claim.top : claim.top + height, claim.left : claim.left + width] = claim.lead
+        encoded = EncodedFrame(model, crop)
+        logit_patch = encoded.logit_patch(*encoded.decode([box_prompt(box.tolist())]))
+        logits = np.full((CROP_SIZE, CROP_SIZE), BACKGROUND_LOGIT, np.float32)
+        height, width = logit_patch.logits.shape
+        logits[
+            logit_patch.top : logit_patch.top + height, logit_patch.left : logit_patch.left + width
+        ] = logit_patch.logits
         return logits
 
     return segment

@@ -20,7 +20,7 @@ from vine_seg_ros.datasets.project.project import Project
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
 from vine_seg_ros.labelling.jobs import tasks
 from vine_seg_ros.labelling.jobs.runner import Jobs, Task
-from vine_seg_ros.labelling.label import check_ready, lessons_of
+from vine_seg_ros.labelling.label import check_ready, labels_to_teach
 from vine_seg_ros.messages.reading import decode_frame
 from vine_seg_ros.nodes.common.image_input import ImageInput
 from vine_seg_ros.nodes.common.parameters import declare
@@ -97,7 +97,7 @@ class LabellerNode(Node):
 
     def _start(self, name: str) -> str:
         if name == "teach":
-            lessons_of(self._project)
+            labels_to_teach(self._project)
         check_ready(self._project, self._weights)
         return self._jobs.start(name, self._tasks[name])
 

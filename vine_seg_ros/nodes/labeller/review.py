@@ -14,7 +14,7 @@ from vine_seg_ros.datasets.labels import LabelledImage
 from vine_seg_ros.datasets.project.project import Entry, Project
 from vine_seg_ros.datasets.prompts import NEGATIVE, POSITIVE, Point
 from vine_seg_ros.frames.drawing import draw_instances
-from vine_seg_ros.labelling import editing
+from vine_seg_ros.labelling import operations
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, WeightSettings
 from vine_seg_ros.labelling.jobs.worker_process import WorkerProcess
 from vine_seg_ros.labelling.label import check_ready
@@ -65,7 +65,7 @@ class Review:
         """Make this the previewed frame, and publish it at its full size."""
         with self._showing:
             entry, labels = self._project.read(frame)
-            drawn = tuple(each for each in labels.kept if each.category != editing.UNDECIDED)
+            drawn = tuple(each for each in labels.kept if each.category != operations.UNDECIDED)
             found = LabelledImage(entry.name, entry.shape, drawn).instances(self._project.classes())
             header = MESSAGES.header(entry.stamp_ns or 0, entry.frame_id)
             picture = draw_instances(entry.image(), found)
@@ -109,7 +109,7 @@ class Review:
             if self._work.qsize() >= MOST_WAITING:
                 raise VineSegError(f"{MOST_WAITING} clicks are waiting already")
             entry, kind = self._frame_of(message), NEGATIVE if action == "trim" else POSITIVE
-            click = editing.click_at(message.point.x, message.point.y, entry.shape, kind)
+            click = operations.click_at(message.point.x, message.point.y, entry.shape, kind)
             if action == "click":
                 store_click(self._project, entry.id, click)
             self._work.put(partial(self._apply, action, entry.id, click))
@@ -135,8 +135,8 @@ class Review:
     def _apply(self, action: str, frame: int, click: Point) -> None:
         entry, labels = self._project.read(frame)
         if action == "reject":
-            index = editing.object_near(labels, click, under=True)
-            self._project.edit(frame, editing.rejected(labels, index), entry.revision)
+            index = operations.object_near(labels, click, under=True)
+            self._project.edit(frame, operations.rejected(labels, index), entry.revision)
         else:
             check_ready(self._project, self._weights)
             if self._helper is None or not self._helper.alive:

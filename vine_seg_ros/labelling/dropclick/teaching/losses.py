@@ -11,15 +11,15 @@ from torch.nn import functional
 from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.datasets.prompts import NEGATIVE, POSITIVE, box_prompt, jittered, prompt_point
 from vine_seg_ros.labelling.dropclick.pixels import cell_centres
-from vine_seg_ros.labelling.dropclick.teaching.views import UNKNOWN, View
+from vine_seg_ros.labelling.dropclick.teaching.augmentation import UNKNOWN, Sample
 from vine_seg_ros.networks.dropclick import (
     HEAT_STRIDE,
     TOKEN,
     DropClick,
     Queries,
-    Scene,
+    SharedFeatures,
     peaks,
-    sample,
+    sample_at,
 )
 from vine_seg_ros.networks.sam import STRIDE, Features
 
@@ -29,54 +29,59 @@ HEAT, CLASS = 5.0, 2.0
 SPARE_QUERIES = 3  # beyond one for each object
 DROPS = 4
 MISSED = 0.5  # the share of clicked objects that get no foreground query
-LEAST_DICE = 0.5  # of a match that counts as having found its object
+MIN_DICE = 0.5  # of a match that counts as having found its object
 
 
 @dataclass(frozen=True, eq=False)
 class TeachingBatch:
     """A view, its kept features, and the dice for this step."""
 
-    view: View
+    sample: Sample
     features: Features
     rng: np.random.Generator
     boxed: bool = False  # prompt every object by its box, as pseudo-labelling will
 
 
-def dropclick_loss(network: DropClick, lesson: TeachingBatch) -> dict[str, Tensor]:
+def dropclick_loss(network: DropClick, batch: TeachingBatch) -> dict[str, Tensor]:
     """The weighted parts of the loss."""
-    view, rng = lesson.view, lesson.rng
-    device = lesson.features.coarse.device
+    sample, rng = batch.sample, batch.rng
+    device = batch.features.coarse.device
 
     def tensor(values: Array) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=device)
 
-    scene = network.survey(lesson.features)
-    clicked = np.arange(len(view.clicks)) if lesson.boxed else kept_clicks(rng, len(view.clicks))
-    unclicked = np.setdiff1d(np.arange(len(view.clicks)), clicked)
-    anchors = _anchors(rng, view, scene, unclicked)
-    points, owners = tensor(view.points), torch.as_tensor(view.owners, device=device)
-    truth = (owners == torch.arange(len(view.clicks), device=device)[:, None]).float()
-    background = network.background(scene, points, tensor(view.colours))
+    shared = network.shared_features(batch.features)
+    clicked = np.arange(len(sample.clicks)) if batch.boxed else kept_clicks(rng, len(sample.clicks))
+    unclicked = np.setdiff1d(np.arange(len(sample.clicks)), clicked)
+    anchors = _anchors(rng, sample, shared, unclicked)
+    points, instance_ids = (
+        tensor(sample.points),
+        torch.as_tensor(sample.instance_ids, device=device),
+    )
+    truth = (instance_ids == torch.arange(len(sample.clicks), device=device)[:, None]).float()
+    background = network.background(shared, points, tensor(sample.colours))
     # Where nobody has looked, a mask is wrong, but it does not follow that there is background.
     # Objects alone would teach that there is none anywhere.
-    background = torch.where((owners == UNKNOWN) | view.partial, background.detach(), background)
+    background = torch.where(
+        (instance_ids == UNKNOWN) | sample.partial, background.detach(), background
+    )
 
     def decode(prompts: Array) -> tuple[Tensor, Tensor]:
         if not len(prompts):
             return background.new_zeros(0, len(points)), background.new_zeros(0, TOKEN)
-        maps, tokens = network.decoder(scene.features, tensor(prompts))
-        return sample(maps, points)[:, 0] - background, tokens
+        maps, tokens = network.decoder(shared.features, tensor(prompts))
+        return sample_at(maps, points)[:, 0] - background, tokens
 
     with torch.no_grad():  # only the queries that win an object need gradients
         logits, tokens = decode(_as_clicks(anchors))
         masks = logits.sigmoid()
-        heat = sample(scene.heat[None, None], tensor(anchors), HEAT_STRIDE)[0, 0]
+        heat = sample_at(shared.heat[None, None], tensor(anchors), HEAT_STRIDE)[0, 0]
         dice, hot = dice_of(masks, truth), heat.sigmoid().cpu().numpy()
     queries, found = match(dice, hot, unclicked)
-    prompts = _prompts(rng, view, clicked, lesson.boxed)
+    prompts = _prompts(rng, sample, clicked, batch.boxed)
     learnt, given = decode(_as_clicks(anchors[queries])), decode(prompts)
 
-    side = len(view.image) // STRIDE
+    side = len(sample.image) // STRIDE
     everyone = Queries(
         torch.cat([masks, given[0].detach().sigmoid()])[:, : side**2].view(-1, side, side),
         tensor(np.vstack([anchors, *(prompt_point(each) for each in prompts)])),
@@ -89,20 +94,20 @@ def dropclick_loss(network: DropClick, lesson: TeachingBatch) -> dict[str, Tenso
     is_object = np.zeros(scores.shape)
     for row, still_clicked in zip(is_object, kept, strict=True):
         winners, won = match(dice, hot, np.concatenate([unclicked, clicked[~still_clicked]]))
-        row[winners] = dice[winners, won] > LEAST_DICE
-    unknown = (masks * (owners == UNKNOWN)).sum(1) > masks.sum(1) / 2
+        row[winners] = dice[winners, won] > MIN_DICE
+    unknown = (masks * (instance_ids == UNKNOWN)).sum(1) > masks.sum(1) / 2
     judged = (tensor(is_object) > 0) | ~unknown
 
     objects = np.concatenate([found, clicked])
     losses = {
-        "heat": HEAT * _heat_loss(scene.heat, view),
+        "heat": HEAT * _heat_loss(shared.heat, sample),
         "score": SCORE * (_cross_entropy(scores, tensor(is_object)) * judged).mean(),
     }
     if len(objects):
         logits, tokens = (torch.cat(each) for each in zip(learnt, given, strict=True))
         weights = tensor(np.array([LEARNT] * len(queries) + [CLICKED] * len(clicked)))
         losses["masks"] = (weights * _mask_errors(logits, truth[objects])).sum(1).mean()
-        classes = torch.as_tensor(view.classes[objects], device=device)
+        classes = torch.as_tensor(sample.classes[objects], device=device)
         losses["class"] = CLASS * functional.cross_entropy(network.classify(tokens), classes)
     return losses
 
@@ -131,52 +136,59 @@ def match(dice: Array, heat: Array, objects: Array) -> tuple[Array, Array]:
     return queries, objects[columns]
 
 
-def _anchors(rng: np.random.Generator, view: View, scene: Scene, unclicked: Array) -> Array:
+def _anchors(
+    rng: np.random.Generator, sample: Sample, shared: SharedFeatures, unclicked: Array
+) -> Array:
     """The heat map's peaks, a point on each unclicked object that has none, and a stray one.
 
     On its own few images the heat map soon makes no mistakes. The stray stands for those to come,
     and so do the clicked objects whose peaks are hidden: people click on what was missed.
     """
-    found = peaks(scene.heat.detach(), len(view.clicks) + SPARE_QUERIES).cpu().numpy()
-    hidden = np.setdiff1d(np.flatnonzero(rng.random(len(view.clicks)) < MISSED), unclicked)
-    nearest = np.linalg.norm(found[:, None] - view.clicks[hidden], axis=2).min(1, initial=np.inf)
-    found = found[~np.isin(_owners_at(view, found), hidden) & (nearest > HEAT_STRIDE)]
+    found = peaks(shared.heat.detach(), len(sample.clicks) + SPARE_QUERIES).cpu().numpy()
+    hidden = np.setdiff1d(np.flatnonzero(rng.random(len(sample.clicks)) < MISSED), unclicked)
+    nearest = np.linalg.norm(found[:, None] - sample.clicks[hidden], axis=2).min(1, initial=np.inf)
+    found = found[~np.isin(_instance_ids_at(sample, found), hidden) & (nearest > HEAT_STRIDE)]
     added = [
-        jittered(rng, view.clicks[each], view.boxes[each])
+        jittered(rng, sample.clicks[each], sample.boxes[each])
         for each in unclicked
-        if each not in _owners_at(view, found)
+        if each not in _instance_ids_at(sample, found)
     ]
-    on_objects = view.points[view.owners >= 0]
-    stray = rng.choice(on_objects if len(on_objects) and rng.random() < 0.8 else view.points)
+    on_objects = sample.points[sample.instance_ids >= 0]
+    stray = rng.choice(on_objects if len(on_objects) and rng.random() < 0.8 else sample.points)
     return np.vstack([found, *added, stray])
 
 
-def _owners_at(view: View, points: Array) -> Array:
-    side = len(view.image) // STRIDE
+def _instance_ids_at(sample: Sample, points: Array) -> Array:
+    side = len(sample.image) // STRIDE
     columns, rows = np.clip(points // STRIDE, 0, side - 1).astype(int).T
-    owners: Array = view.owners[rows * side + columns]
-    return owners
+    instance_ids: Array = sample.instance_ids[rows * side + columns]
+    return instance_ids
 
 
 def _as_clicks(points: Array) -> Array:
     return np.column_stack([points, np.full(len(points), POSITIVE)])[:, None]
 
 
-def _prompts(rng: np.random.Generator, view: View, objects: Array, boxed: bool) -> Array:
+def _prompts(rng: np.random.Generator, sample: Sample, objects: Array, boxed: bool) -> Array:
     """Mostly one click each. Now and then a box or a correction, so that SAM forgets neither."""
     draw, prompts = rng.random(), []
     for each in objects:
-        box = view.boxes[each]
+        box = sample.boxes[each]
         size = np.tile(box[2:] - box[:2], 2)
-        prompt = [(*jittered(rng, view.clicks[each], box), POSITIVE)]
+        prompt = [(*jittered(rng, sample.clicks[each], box), POSITIVE)]
         if boxed or draw < 0.1:
             prompt = list(box_prompt(box + rng.normal(0, 0.04, 4) * size))
         elif draw < 0.3:
-            near = np.abs(view.points - (box[:2] + box[2:]) / 2).max(1) < 0.6 * size.max() + STRIDE
-            odds = near * np.where(view.owners >= 0, 5.0, 1.0)
+            near = (
+                np.abs(sample.points - (box[:2] + box[2:]) / 2).max(1) < 0.6 * size.max() + STRIDE
+            )
+            odds = near * np.where(sample.instance_ids >= 0, 5.0, 1.0)
             point = rng.choice(len(odds), p=odds / odds.sum())
             prompt.append(
-                (*view.points[point], POSITIVE if view.owners[point] == each else NEGATIVE)
+                (
+                    *sample.points[point],
+                    POSITIVE if sample.instance_ids[point] == each else NEGATIVE,
+                )
             )
         prompts.append(prompt)
     return np.array(prompts)
@@ -191,16 +203,16 @@ def _mask_errors(logits: Tensor, truth: Tensor) -> Tensor:
     return torch.stack([_cross_entropy(both, truth.expand_as(both)).mean(2), dice], 2).mean(0)
 
 
-def _heat_loss(heat: Tensor, view: View) -> Tensor:
+def _heat_loss(heat: Tensor, sample: Sample) -> Tensor:
     """A focal loss towards a bump on each click point, shaped like the object's box."""
     centres = cell_centres((heat.shape[0], heat.shape[1]), HEAT_STRIDE)
-    spread = np.maximum((view.boxes[:, 2:] - view.boxes[:, :2]) / 6, HEAT_STRIDE * 0.6)
-    bumps = np.exp(-(((centres[:, None] - view.clicks) / spread) ** 2).sum(2) / 2)
+    spread = np.maximum((sample.boxes[:, 2:] - sample.boxes[:, :2]) / 6, HEAT_STRIDE * 0.6)
+    bumps = np.exp(-(((centres[:, None] - sample.clicks) / spread) ** 2).sum(2) / 2)
     target = bumps.max(1, initial=0)
-    known = (_owners_at(view, centres) != UNKNOWN) | (target > 0.3)
+    known = (_instance_ids_at(sample, centres) != UNKNOWN) | (target > 0.3)
     wanted = torch.as_tensor(target, dtype=heat.dtype, device=heat.device)
     errors = _cross_entropy(heat.flatten(), wanted) * (heat.flatten().sigmoid() - wanted) ** 2
-    return errors[torch.as_tensor(known)].sum() / (len(view.clicks) + 1)
+    return errors[torch.as_tensor(known)].sum() / (len(sample.clicks) + 1)
 
 
 def _cross_entropy(logits: Tensor, truth: Tensor) -> Tensor:

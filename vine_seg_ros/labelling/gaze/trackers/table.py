@@ -10,7 +10,7 @@ import numpy as np
 from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.core.errors import VineSegError, blaming
 from vine_seg_ros.core.tables import Numbers, Rows, column, number_in, open_table, read_table
-from vine_seg_ros.labelling.gaze.samples import UNITS, Collector, Gaze, seconds_per_unit
+from vine_seg_ros.labelling.gaze.samples import UNITS, Gaze, SampleBuffer, seconds_per_unit
 from vine_seg_ros.labelling.gaze.settings import FixationSettings
 from vine_seg_ros.labelling.gaze.trackers.dialects import Dialect, dialect_of
 
@@ -65,7 +65,7 @@ def read_gaze_table(path: Path, settings: FixationSettings) -> Gaze:
 
 def _collected(
     path: Path, headings: list[str], rows: Rows, dialect: Dialect, least_confidence: float
-) -> tuple[Collector, tuple[str, ...]]:
+) -> tuple[SampleBuffer, tuple[str, ...]]:
     checks: dict[str, tuple[int | None, Callable[[str], bool]]] = {
         "not worn": (column(headings, "worn"), lambda cell: cell.lower() in NO),
         "blinks": (
@@ -80,7 +80,7 @@ def _collected(
     present = [(reason, at, fails) for reason, (at, fails) in checks.items() if at is not None]
     sensor, event = column(headings, "sensor"), column(headings, "event")
     recording = column(headings, "recording_id", "recording_name")
-    samples, stills, recordings = Collector(path), dict[str, int](), set()
+    samples, stills, recordings = SampleBuffer(path), dict[str, int](), set()
     numbers = Numbers()
     for line, cells in rows:
         if sensor is not None and cells[sensor].lower() != "eye tracker":

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from vine_seg_ros.core.errors import VineSegError, blaming
-from vine_seg_ros.labelling.gaze.samples import MOST_SAMPLES, Collector, Gaze
+from vine_seg_ros.labelling.gaze.samples import MAX_SAMPLES, Gaze, SampleBuffer
 
 log = logging.getLogger(__name__)
 SCENE = (1080, 1920)
@@ -21,7 +21,7 @@ LONGEST_LINE = 2**16
 
 def read_glasses_3(path: Path) -> Gaze:
     """`gazedata.gz`, whose seconds count from the video's first frame."""
-    samples = Collector(path)
+    samples = SampleBuffer(path)
     for number, entry in _entries(path):
         with blaming(f"{path}, line {number}"):
             if entry["type"] == "gaze":
@@ -32,7 +32,7 @@ def read_glasses_3(path: Path) -> Gaze:
 
 def read_glasses_2(path: Path) -> Gaze:
     """`livedata.json.gz`, in microseconds. Its `vts` packets tie that clock to the video's."""
-    samples, starts = Collector(path), []
+    samples, starts = SampleBuffer(path), []
     for number, entry in _entries(path):
         with blaming(f"{path}, line {number}"):
             if "vts" in entry and not entry["s"]:
@@ -53,7 +53,7 @@ def _finite(value: Any) -> float:
     return number
 
 
-def _gaze(path: Path, name: str, samples: Collector, unit: float, start: float) -> Gaze:
+def _gaze(path: Path, name: str, samples: SampleBuffer, unit: float, start: float) -> Gaze:
     times, points, _ = samples.columns()
     order = np.argsort(times, kind="stable")
     return Gaze(
@@ -67,8 +67,8 @@ def _entries(path: Path) -> Iterator[tuple[int, Any]]:
         number = 0
         try:
             while line := file.readline(LONGEST_LINE):
-                if (number := number + 1) > MOST_SAMPLES:
-                    raise VineSegError(f"{path} has more than the limit of {MOST_SAMPLES:,} lines")
+                if (number := number + 1) > MAX_SAMPLES:
+                    raise VineSegError(f"{path} has more than the limit of {MAX_SAMPLES:,} lines")
                 if line.strip():
                     yield number, json.loads(line)
         except (ValueError, RecursionError) as error:

@@ -17,7 +17,7 @@ from vine_seg_ros.datasets.project.project import Entry, Project
 JPEG_QUALITY = 80
 
 
-def frame_view(project: Project, entry: Entry, labels: FrameLabels) -> dict[str, Any]:
+def frame_json(project: Project, entry: Entry, labels: FrameLabels) -> dict[str, Any]:
     """Everything but the pixels. `key` tells the frame from another project's of the same id."""
     return {
         "id": entry.id,
@@ -32,14 +32,14 @@ def frame_view(project: Project, entry: Entry, labels: FrameLabels) -> dict[str,
         "canUndo": project.can_step(entry, -1),
         "canRedo": project.can_step(entry, 1),
         "objects": [
-            _object_view(index, each, entry.shape)
+            _object_json(index, each, entry.shape)
             for index, each in enumerate(labels.objects)
             if each.state != "rejected"
         ],
     }
 
 
-def _object_view(index: int, labelled: LabelledObject, shape: Shape) -> dict[str, Any]:
+def _object_json(index: int, labelled: LabelledObject, shape: Shape) -> dict[str, Any]:
     x1, y1, x2, y2 = labelled.box
     return {
         "index": index,

@@ -13,16 +13,21 @@ from vine_seg_ros.core.arrays import Array, Image
 from vine_seg_ros.datasets.prompts import POSITIVE, Prompt
 from vine_seg_ros.geometry.crops import sampling_grid
 from vine_seg_ros.geometry.patches import Patch
-from vine_seg_ros.labelling.dropclick.claims import Claim
-from vine_seg_ros.labelling.dropclick.model import Model
-from vine_seg_ros.labelling.dropclick.pixels import Colours, cell_centres, encoder_scale, rescaled
-from vine_seg_ros.networks.dropclick import BACKGROUND_RANGE, HEAT_STRIDE, peaks, sample
+from vine_seg_ros.labelling.dropclick.logits import LogitPatch
+from vine_seg_ros.labelling.dropclick.model import DropClickModel
+from vine_seg_ros.labelling.dropclick.pixels import (
+    ColourSampler,
+    cell_centres,
+    encoder_scale,
+    rescaled,
+)
+from vine_seg_ros.networks.dropclick import BACKGROUND_RANGE, HEAT_STRIDE, peaks, sample_at
 from vine_seg_ros.networks.sam import STRIDE
 
 PROMPTS_AT_ONCE = 4
 SPECK = 0.02  # of a mask's pixels
 PIXELS_AT_ONCE = 2**15  # what the processor's cache holds
-MOST_REMEMBERED = 1500  # answers to prompts
+MAX_CACHED_QUERIES = 1500  # answers to prompts
 
 
 @dataclass(eq=False)
@@ -34,23 +39,23 @@ class Query:
     token: Tensor
     cells: Tensor  # the mask's probabilities at STRIDE, flat
     name: str  # of its class; empty if the labeller knows none
-    claim: Claim | None = None  # made only for those that take part in a result
+    logit_patch: LogitPatch | None = None  # made only for those that take part in a result
 
 
-class Encoded:
+class EncodedFrame:
     """Remembers every query, so a further click costs one prompt. Positions are the frame's."""
 
-    def __init__(self, model: Model, image: Image) -> None:
+    def __init__(self, model: DropClickModel, image: Image) -> None:
         self.model, self.shape = model, (image.shape[0], image.shape[1])
-        self.scale = encoder_scale(self.shape, model.card.resolution)
+        self.scale = encoder_scale(self.shape, model.metadata.resolution)
         self.cell = STRIDE / self.scale  # pixels
-        self._colours = Colours(image)
+        self._colours = ColourSampler(image)
         self._queries: dict[Prompt, Query] = {}
         features = model.encode(rescaled(image, self.scale))
         self.grid = features.fine.shape[2], features.fine.shape[3]
         centres = cell_centres(self.grid, STRIDE) / self.scale
         with model.running():
-            self._scene = model.network.survey(features)
+            self._shared = model.network.shared_features(features)
             self._inside = self.tensor(
                 (centres < np.array(self.shape[::-1]) + self.cell / 2).all(1)
             )
@@ -62,14 +67,14 @@ class Encoded:
 
     def anchors(self) -> tuple[list[Prompt], Tensor]:
         """The foreground queries' prompts, and their heat."""
-        points = peaks(self._scene.heat)
+        points = peaks(self._shared.heat)
         points = points[(points < self.tensor(self.shape[::-1]) * self.scale).all(1)]
-        heat = sample(self._scene.heat[None, None], points, HEAT_STRIDE)[0, 0]
+        heat = sample_at(self._shared.heat[None, None], points, HEAT_STRIDE)[0, 0]
         return [((x, y, POSITIVE),) for x, y in (points / self.scale).tolist()], heat
 
     def decode(self, prompts: Sequence[Prompt]) -> list[Query]:
         """A query for each prompt."""
-        if len(self._queries) > MOST_REMEMBERED:
+        if len(self._queries) > MAX_CACHED_QUERIES:
             self._queries.clear()
         new = [each for each in dict.fromkeys(prompts) if each not in self._queries]
         for length in {len(each) for each in new}:
@@ -79,24 +84,24 @@ class Encoded:
         return [self._queries[each] for each in prompts]
 
     def _decode(self, prompts: list[Prompt]) -> None:
-        network, names = self.model.network, self.model.card.classes or ("",)
+        network, names = self.model.network, self.model.metadata.classes or ("",)
         with self.model.running():
             scaled = self.tensor(np.array(prompts) * (self.scale, self.scale, 1))
-            maps, tokens = network.decoder(self._scene.features, scaled)
+            maps, tokens = network.decoder(self._shared.features, scaled)
             classes = network.classify(tokens).argmax(1).tolist()
         for prompt, logits, token, kind in zip(prompts, maps[:, 0], tokens, classes, strict=True):
             cells = (logits.flatten() - self._background).sigmoid() * self._inside
             self._queries[prompt] = Query(prompt, logits.cpu().numpy(), token, cells, names[kind])
 
-    def claim(self, query: Query) -> Claim:
+    def logit_patch(self, query: Query) -> LogitPatch:
         """The query's lead over the background, at the frame's own resolution."""
-        if query.claim is None:
+        if query.logit_patch is None:
             likely = (query.cells.view(self.grid) > 0.2).cpu().numpy()
             left, top, width, height = cv2.boundingRect(likely.view(np.uint8))
             corners = np.array([[left - 2, top - 2], [left + width + 2, top + height + 2]])
             start, end = np.clip(corners * self.cell, 0, self.shape[::-1]).astype(int)
             start = np.minimum(start, end - 1).clip(0)
-            lead = cv2.warpAffine(
+            logits = cv2.warpAffine(
                 query.logits,
                 sampling_grid(
                     start[0] / self.cell, start[1] / self.cell, 1 / self.cell, 1 / self.cell
@@ -106,12 +111,12 @@ class Encoded:
                 borderMode=cv2.BORDER_REPLICATE,
             )
             # Further down, the background wins whatever its logit is.
-            rows, columns = (lead > -BACKGROUND_RANGE).nonzero()
+            rows, columns = (logits > -BACKGROUND_RANGE).nonzero()
             if len(rows):
                 points = (np.column_stack([columns, rows]) + start + 0.5).astype(np.float32)
-                lead[rows, columns] -= self._background_at(points)
-            query.claim = Claim(_without_specks(lead), *start.tolist())
-        return query.claim
+                logits[rows, columns] -= self._background_at(points)
+            query.logit_patch = LogitPatch(_without_specks(logits), *start.tolist())
+        return query.logit_patch
 
     def cells_of(self, patch: Patch) -> Tensor:
         """A mask from elsewhere, like a query's `cells`."""
@@ -125,23 +130,25 @@ class Encoded:
         return self.tensor(cells.ravel())
 
     def _background_at(self, points: Array) -> Array:
-        if not self.model.card.classes:
+        if not self.model.metadata.classes:
             return np.zeros(len(points), np.float32)
         with self.model.running():
             parts = [
                 self.model.network.background(
-                    self._scene, self.tensor(part * self.scale), self.tensor(self._colours.at(part))
+                    self._shared,
+                    self.tensor(part * self.scale),
+                    self.tensor(self._colours.at(part)),
                 )
                 for part in np.array_split(points, len(points) // PIXELS_AT_ONCE + 1)
             ]
         return torch.cat(parts).cpu().numpy()
 
 
-def _without_specks(lead: Array) -> Array:
+def _without_specks(logits: Array) -> Array:
     """One stray pixel would stretch the object's box, which a detector is then trained on."""
-    count, parts = cv2.connectedComponents((lead > 0).view(np.uint8))
+    count, parts = cv2.connectedComponents((logits > 0).view(np.uint8))
     if count > 2:
         inside = parts > 0
         sizes = np.bincount(numbers := parts[inside])
-        lead[inside] *= (sizes >= min(SPECK * sizes.sum(), sizes.max()))[numbers]
-    return lead
+        logits[inside] *= (sizes >= min(SPECK * sizes.sum(), sizes.max()))[numbers]
+    return logits

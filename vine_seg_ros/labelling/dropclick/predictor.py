@@ -11,9 +11,9 @@ from vine_seg_ros.core.arrays import Array, Image
 from vine_seg_ros.datasets.prompts import Prompt, box_prompt, click_point, prompt_point
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.geometry.patches import Patch, disc
-from vine_seg_ros.labelling.dropclick.claims import Claim, granted
-from vine_seg_ros.labelling.dropclick.encoded import Encoded, Query
-from vine_seg_ros.labelling.dropclick.model import Model
+from vine_seg_ros.labelling.dropclick.encoded_frame import EncodedFrame, Query
+from vine_seg_ros.labelling.dropclick.logits import LogitPatch, argmax_masks
+from vine_seg_ros.labelling.dropclick.model import DropClickModel
 from vine_seg_ros.networks.dropclick import Queries
 
 SAME_CLICKED = 0.85  # the IoU from which two clicks are on one object
@@ -22,7 +22,7 @@ COVERED = 0.85  # the share of a proposal under another mask that displaces it, 
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class PredictedMask:
     """One object's mask, which no other overlaps."""
 
     patch: Patch
@@ -32,25 +32,27 @@ class Found:
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class Prediction:
     """A mask for each prompt, in order, and for each object that nobody pointed at."""
 
-    prompted: list[Found]
-    proposed: list[Found]
+    prompted: list[PredictedMask]
+    proposed: list[PredictedMask]
     confidence: float  # that the frame needs no correction
 
 
-class OpenFrame:
+class FramePredictor:
     """Encodes the frame once, and then answers any number of times."""
 
-    def __init__(self, model: Model, image: Image, detected: Instances | None = None) -> None:
+    def __init__(
+        self, model: DropClickModel, image: Image, detected: Instances | None = None
+    ) -> None:
         """`detected` stands in for the foreground queries of a labeller that has none yet."""
-        self.encoded, self._detected = Encoded(model, image), detected
+        self.encoded, self._detected = EncodedFrame(model, image), detected
         self._anchors, self._heat = self.encoded.anchors()
         if detected is not None:
             self._anchors = [box_prompt(box) for box in detected.boxes.tolist()]
 
-    def twins(self, prompts: Sequence[Prompt]) -> list[int]:
+    def first_duplicates(self, prompts: Sequence[Prompt]) -> list[int]:
         """For each prompt, the first one that means the same object, which may be itself."""
         masks = self._binary([each.cells for each in self.encoded.decode(prompts)])
         same = (_ious(masks, masks) > SAME_CLICKED) | np.eye(len(prompts), dtype=bool)
@@ -61,15 +63,15 @@ class OpenFrame:
 
     def mask(self, prompt: Prompt) -> Patch:
         """One prompt's mask, as if there were no other object."""
-        return granted([self.encoded.claim(*self.encoded.decode([prompt]))], 1)[0]
+        return argmax_masks([self.encoded.logit_patch(*self.encoded.decode([prompt]))], 1)[0]
 
-    def answer(
+    def predict(
         self,
         prompts: Sequence[Prompt],
         threshold: float | None,
         fixed: Sequence[Patch] = (),
         rejected: Sequence[Patch] = (),
-    ) -> Answer:
+    ) -> Prediction:
         """Masks for the prompts and, unless `threshold` is None, proposals that score above it.
 
         `fixed` masks keep their pixels. Nothing like a `rejected` one is proposed.
@@ -79,23 +81,25 @@ class OpenFrame:
         if threshold is not None and self._anchors:
             chosen, certainty = self._proposals(clicked, threshold, fixed, rejected)
         scored = [(each, 1.0) for each in clicked] + chosen
-        claims = [self.encoded.claim(each) for each, _ in scored] + list(map(Claim.certain, fixed))
-        patches = granted(claims, len(scored))
+        logits = [self.encoded.logit_patch(each) for each, _ in scored] + list(
+            map(LogitPatch.from_mask, fixed)
+        )
+        patches = argmax_masks(logits, len(scored))
         # A click is a person's word that something is there, so it gets at least a dot to work on.
         if lost := [index for index in range(len(clicked)) if not patches[index][0].any()]:
             for index in lost:
                 dot = disc(prompt_point(prompts[index]), self.encoded.cell, self.encoded.shape)
-                claims[index] = Claim.certain(dot)
-            patches = granted(claims, len(scored))
+                logits[index] = LogitPatch.from_mask(dot)
+            patches = argmax_masks(logits, len(scored))
         found = [
-            Found(patch, score, query.name, query.prompt)
+            PredictedMask(patch, score, query.name, query.prompt)
             for patch, (query, score) in zip(patches, scored, strict=True)
         ]
-        crispness = [_crispness(each.cells) for each, _ in scored]
-        return Answer(
+        stability = [_stability(each.cells) for each, _ in scored]
+        return Prediction(
             found[: len(prompts)],
             [each for each in found[len(prompts) :] if each.patch[0].any()],
-            certainty * float(np.mean(crispness or [0.5])),
+            certainty * float(np.mean(stability or [0.5])),
         )
 
     def _proposals(
@@ -119,11 +123,11 @@ class OpenFrame:
         masks, count = self._binary(cells), len(candidates)
         areas = masks[:count].sum(1).cpu().numpy()
         covered = (masks[:count] @ masks.T).cpu().numpy() >= COVERED * areas[:, None]
-        refused = _ious(masks[:count], self._binary([*map(self.encoded.cells_of, rejected)]))
+        rejected_ious = _ious(masks[:count], self._binary([*map(self.encoded.cells_of, rejected)]))
         taken, chosen, certainty = np.arange(len(cells)) >= count, [], 1.0
         for index in np.argsort(-scores, kind="stable"):
             if areas[index] and not (
-                covered[index, taken].any() or any(refused[index] > SAME_REJECTED)
+                covered[index, taken].any() or any(rejected_ious[index] > SAME_REJECTED)
             ):
                 score = float(scores[index])
                 certainty *= max(score, 1 - score)
@@ -153,6 +157,6 @@ def _ious(first: Tensor, second: Tensor) -> Array:
     return (common / (first.sum(1)[:, None] + second.sum(1) - common + 1e-6)).cpu().numpy()
 
 
-def _crispness(cells: Tensor) -> float:
+def _stability(cells: Tensor) -> float:
     """How little a mask changes with the threshold: 1 if not at all."""
     return float((cells > 0.8).sum() / ((cells > 0.2).sum() + 1))

@@ -14,7 +14,7 @@ from vine_seg_ros.datasets.project.history import FrameLabels
 from vine_seg_ros.datasets.prompts import POSITIVE, Point, box_prompt
 from vine_seg_ros.geometry.patches import Patch, holds, union, without
 
-MOST_CLICKED = 1000  # objects in a frame
+MAX_CLICKED = 1000  # objects in a frame
 UNDECIDED = -1  # the class of a click, until the labeller has named it
 NOTHING: Patch = np.zeros((0, 0), bool), 0, 0
 
@@ -43,7 +43,9 @@ def boxed(
     return replace(labels, objects=(*labels.objects, new))
 
 
-def clicked(labels: FrameLabels, clicks: Iterable[Point], category: int = UNDECIDED) -> FrameLabels:
+def with_clicks(
+    labels: FrameLabels, clicks: Iterable[Point], category: int = UNDECIDED
+) -> FrameLabels:
     """With an object for each new click. It has no mask until a labeller draws it."""
     known = {point for each in labels.kept if each.clicks for point in each.prompt}
     added = [
@@ -51,8 +53,8 @@ def clicked(labels: FrameLabels, clicks: Iterable[Point], category: int = UNDECI
         for click in dict.fromkeys(clicks)
         if click not in known
     ]
-    if len(added) + sum(each.state == "clicked" for each in labels.objects) > MOST_CLICKED:
-        raise VineSegError(f"a frame takes at most {MOST_CLICKED} clicked objects")
+    if len(added) + sum(each.state == "clicked" for each in labels.objects) > MAX_CLICKED:
+        raise VineSegError(f"a frame takes at most {MAX_CLICKED} clicked objects")
     return replace(labels, objects=(*labels.objects, *added))
 
 

@@ -10,7 +10,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Card:
+class LabellerMetadata:
     """The defaults are those of an untaught labeller."""
 
     weights: str = "tiny"
@@ -22,7 +22,7 @@ class Card:
     format: int = FORMAT
 
     @classmethod
-    def read(cls, path: Path) -> "Card":
+    def read(cls, path: Path) -> "LabellerMetadata":
         """The card in a taught file, or the default where there is no file."""
         if not path.exists():
             return cls()

@@ -12,20 +12,25 @@ from vine_seg_ros.datasets import rle
 from vine_seg_ros.datasets.image_files import load_frame
 from vine_seg_ros.datasets.labels import LabelledImage
 from vine_seg_ros.datasets.prompts import click_point
-from vine_seg_ros.labelling.dropclick.pixels import Colours, cell_centres, encoder_scale, rescaled
+from vine_seg_ros.labelling.dropclick.pixels import (
+    ColourSampler,
+    cell_centres,
+    encoder_scale,
+    rescaled,
+)
 from vine_seg_ros.networks.sam import MULTIPLE, STRIDE
 
 UNKNOWN, BACKGROUND = -2, -1  # owners that are not objects
-VIEW = 0.75  # of the resolution
-FINEST = 2.5  # the most pixels that are kept for one of the encoder's
+CROP_SHARE = 0.75  # of the resolution
+MAX_OVERSAMPLING = 2.5  # the most pixels that are kept for one of the encoder's
 POINTS_PER_OBJECT = 600
-MOST_OBJECTS = 24  # in a view; memory grows with them
+MAX_OBJECTS = 24  # in a view; memory grows with them
 ALIGNED = 0.4  # objects whose shapes agree more on a direction are never turned far
 Objects = list[tuple[int, float]]  # each one's class and whole area
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Sample:
     """An encoder's input with its truth. Positions are in its pixels.
 
     Truth is known at points: first the centres of all mask cells, then more around each object.
@@ -34,7 +39,7 @@ class View:
     image: Image
     points: Array
     colours: Array
-    owners: Array  # of each point: an object's index, BACKGROUND or UNKNOWN
+    instance_ids: Array  # of each point: an object's index, BACKGROUND or UNKNOWN
     clicks: Array
     boxes: Array
     classes: Array
@@ -44,13 +49,13 @@ class View:
 @dataclass(frozen=True, eq=False)
 class _Source:
     image: Image
-    owners: Array  # float32, which OpenCV can warp
+    instance_ids: Array  # float32, which OpenCV can warp
     boxes: Array
     objects: Objects
-    fineness: float  # its pixels for one of the encoder's
+    oversampling: float  # its pixels for one of the encoder's
 
 
-class Views:
+class SampleGenerator:
     """Turns, zooms, relights and crowds the frames. A view depends on its number alone."""
 
     def __init__(
@@ -58,7 +63,7 @@ class Views:
     ) -> None:
         self._frames, self._classes = frames, classes
         self._resolution, self._seed = resolution, seed
-        self._side = round(VIEW * resolution / MULTIPLE) * MULTIPLE
+        self._side = round(CROP_SHARE * resolution / MULTIPLE) * MULTIPLE
         self._source = lru_cache(maxsize=16)(self._read)
         self._order = np.random.default_rng(seed).permutation(len(frames)).tolist()
         self._donors = [
@@ -66,47 +71,49 @@ class Views:
         ]
         self._turn = 0.2 if _alignment(frames) > ALIGNED else np.pi
 
-    def make(self, number: int) -> View:
+    def make(self, number: int) -> Sample:
         """One view."""
         rng = np.random.default_rng([self._seed, number])
         source = self._source(index := self._order[number % len(self._order)])
-        side = round(self._side * source.fineness)
+        side = round(self._side * source.oversampling)
         centre = rng.uniform(0.2, 0.8, 2) * source.image.shape[1::-1]
         if len(source.boxes) and rng.random() < 0.7:
             box = rng.choice(source.boxes)
             centre = (centre + box[:2] + box[2:]) / 3 + rng.normal(0, side / 10, 2)
-        image, owners, objects = self._warped(rng, source, centre, np.full(2, side / 2), side, 1.0)
+        image, instance_ids, objects = self._warped(
+            rng, source, centre, np.full(2, side / 2), side, 1.0
+        )
         for _ in range(rng.integers(1, 6) if rng.random() < 0.75 else 0):
-            self._paste(rng, image, owners, objects, source.fineness)
-        view = self._sampled(rng, _relit(rng, image), owners.astype(np.int32), objects)
-        return replace(view, partial=self._frames[index].partial)
+            self._paste(rng, image, instance_ids, objects, source.oversampling)
+        sample = self._sampled(rng, _relit(rng, image), instance_ids.astype(np.int32), objects)
+        return replace(sample, partial=self._frames[index].partial)
 
     def _read(self, index: int) -> _Source:
         frame = self._frames[index]
         scale = encoder_scale(frame.shape, self._resolution)
-        fineness = float(np.clip(1 / scale, 1, FINEST))
-        owners = np.full(frame.shape, UNKNOWN if frame.partial else BACKGROUND, np.float32)
+        oversampling = float(np.clip(1 / scale, 1, MAX_OVERSAMPLING))
+        instance_ids = np.full(frame.shape, UNKNOWN if frame.partial else BACKGROUND, np.float32)
         masked = [each for each in frame.objects if each.mask and not each.crowd]
         for each in frame.objects:
             if each not in masked:
                 x1, y1, x2, y2 = (max(round(value), 0) for value in each.box)
-                owners[y1:y2, x1:x2] = UNKNOWN
+                instance_ids[y1:y2, x1:x2] = UNKNOWN
         for number, each in enumerate(masked):
             assert each.mask is not None
-            owners[rle.decode(each.mask)] = number
-        image = rescaled(load_frame(frame).image, scale * fineness)
+            instance_ids[rle.decode(each.mask)] = number
+        image = rescaled(load_frame(frame).image, scale * oversampling)
         return _Source(
             image,
-            cv2.resize(owners, image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT),
-            np.reshape([each.box for each in masked], (-1, 4)) * scale * fineness,
+            cv2.resize(instance_ids, image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT),
+            np.reshape([each.box for each in masked], (-1, 4)) * scale * oversampling,
             [
                 (
                     self._classes.index(each.category),
-                    rle.area(each.mask or {}) * (scale * fineness) ** 2,
+                    rle.area(each.mask or {}) * (scale * oversampling) ** 2,
                 )
                 for each in masked
             ],
-            fineness,
+            oversampling,
         )
 
     def _warped(
@@ -119,52 +126,63 @@ class Views:
         linear = linear * zoom * (rng.choice([-1, 1]), 1)
         matrix = np.column_stack([linear, to - linear @ at])
         image = cv2.warpAffine(source.image, matrix, (side, side), borderValue=(104, 116, 124))
-        owners = cv2.warpAffine(
-            source.owners, matrix, (side, side), flags=cv2.INTER_NEAREST, borderValue=(BACKGROUND,)
+        instance_ids = cv2.warpAffine(
+            source.instance_ids,
+            matrix,
+            (side, side),
+            flags=cv2.INTER_NEAREST,
+            borderValue=(BACKGROUND,),
         )
-        return image, owners, [(kind, area * zoom.prod()) for kind, area in source.objects]
+        return image, instance_ids, [(kind, area * zoom.prod()) for kind, area in source.objects]
 
     def _paste(
         self,
         rng: np.random.Generator,
         image: Image,
-        owners: Array,
+        instance_ids: Array,
         objects: Objects,
-        fineness: float,
+        oversampling: float,
     ) -> None:
         """Add an object from any frame, often so that it touches another."""
         donor = self._source(int(rng.choice(self._donors)))
         if not donor.objects:
             return
         number = rng.integers(len(donor.objects))
-        box, taken = donor.boxes[number], np.argwhere(owners[::8, ::8] >= 0)[:, ::-1] * 8
+        box, taken = donor.boxes[number], np.argwhere(instance_ids[::8, ::8] >= 0)[:, ::-1] * 8
         place = rng.uniform(0, len(image), 2)
         if len(taken) and rng.random() < 0.75:
             place = rng.choice(taken) + rng.normal(0, (box[2:] - box[:2]).max() / 3, 2)
         pixels, theirs, added = self._warped(
-            rng, donor, (box[:2] + box[2:]) / 2, place, len(image), fineness / donor.fineness
+            rng,
+            donor,
+            (box[:2] + box[2:]) / 2,
+            place,
+            len(image),
+            oversampling / donor.oversampling,
         )
         mask = theirs == number
-        covered = np.bincount(owners[mask & (owners >= 0)].astype(int), minlength=len(objects))
-        whole = np.bincount(owners[owners >= 0].astype(int), minlength=len(objects))
+        covered = np.bincount(
+            instance_ids[mask & (instance_ids >= 0)].astype(int), minlength=len(objects)
+        )
+        whole = np.bincount(instance_ids[instance_ids >= 0].astype(int), minlength=len(objects))
         if (covered <= 0.3 * whole).all():
             alpha = cv2.GaussianBlur(mask.astype(np.float32), (3, 3), 0)
             image[:] = cv2.blendLinear(pixels, image, alpha, 1 - alpha)
-            owners[mask] = len(objects)
+            instance_ids[mask] = len(objects)
             objects.append(added[number])
 
     def _sampled(
-        self, rng: np.random.Generator, image: Image, owners: Array, objects: Objects
-    ) -> View:
-        fineness = len(image) / self._side
-        renumbered = np.where(owners >= 0, UNKNOWN, owners)
+        self, rng: np.random.Generator, image: Image, instance_ids: Array, objects: Objects
+    ) -> Sample:
+        oversampling = len(image) / self._side
+        renumbered = np.where(instance_ids >= 0, UNKNOWN, instance_ids)
         kept, clicks, boxes = list[int](), [], []
-        points = [cell_centres((self._side // STRIDE,) * 2, STRIDE) * fineness]
-        for number in rng.permutation(np.unique(owners[owners >= 0]))[:MOST_OBJECTS]:
-            mask = owners == number
+        points = [cell_centres((self._side // STRIDE,) * 2, STRIDE) * oversampling]
+        for number in rng.permutation(np.unique(instance_ids[instance_ids >= 0]))[:MAX_OBJECTS]:
+            mask = instance_ids == number
             left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
             cut = min(left, top) == 0 or len(image) in (left + width, top + height)
-            if cut and mask.sum() < max(objects[number][1] / 3, (2 * STRIDE * fineness) ** 2):
+            if cut and mask.sum() < max(objects[number][1] / 3, (2 * STRIDE * oversampling) ** 2):
                 continue  # a sliver at the edge: neither an object nor background
             renumbered[mask] = len(kept)
             kept.append(objects[number][0])
@@ -174,13 +192,13 @@ class Views:
             points.append(np.clip(around + np.array([left, top]) - 2, 0, len(image) - 1) // 1 + 0.5)
         where = np.concatenate(points)
         columns, rows = where.astype(int).T
-        return View(
+        return Sample(
             cv2.resize(image, (self._side, self._side), interpolation=cv2.INTER_AREA),
-            (where / fineness).astype(np.float32),
-            Colours(image).at(where),
+            (where / oversampling).astype(np.float32),
+            ColourSampler(image).at(where),
             renumbered[rows, columns].astype(np.int8),
-            np.reshape(clicks, (-1, 2)) / fineness,
-            np.reshape(boxes, (-1, 4)) / fineness,
+            np.reshape(clicks, (-1, 2)) / oversampling,
+            np.reshape(boxes, (-1, 4)) / oversampling,
             np.array(kept, np.int64),
         )
 
