@@ -22,7 +22,7 @@ from vine_seg_ros.datasets.project.history import FrameLabels
 from vine_seg_ros.datasets.render_stills import render_stills
 from vine_seg_ros.evaluation.views import shifted_views
 from vine_seg_ros.geometry.boxes import box_iou
-from vine_seg_ros.labelling.pseudo_labels.filter import Tally
+from vine_seg_ros.labelling.pseudo_labels.filter import MaskStatistics
 from vine_seg_ros.networks.eln import SslEln
 from vine_seg_ros.networks.stock import Stock
 from vine_seg_ros.perception.runtimes.model_folder import file_of, shipped_model
@@ -52,7 +52,12 @@ def test_the_filter_flags_few_pixels_and_three_contours():
         trunk & ~block(59, 0, 60, 1, shape),
         (trunk | speck) & ~block(62, 9, 64, 11, shape),
     )
-    assert [Tally.of(each).flag for each in masks] == ["", "", "only 1199 pixels", "3 contours"]
+    assert [MaskStatistics.of(each).flag for each in masks] == [
+        "",
+        "",
+        "only 1199 pixels",
+        "3 contours",
+    ]
 
 
 def test_the_original_loss_limits_never_train_a_weak_decoder_of_two_classes(stills, monkeypatch):

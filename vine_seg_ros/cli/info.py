@@ -13,7 +13,7 @@ from vine_seg_ros.core.progress import Progress, silent
 from vine_seg_ros.datasets.project.project import Project, is_project
 from vine_seg_ros.frames.frame import Frame
 from vine_seg_ros.labelling.gaze.label import fixations_in
-from vine_seg_ros.labelling.gaze.scene import looks, scene_video
+from vine_seg_ros.labelling.gaze.scene import fixated_frames, scene_video
 from vine_seg_ros.labelling.gaze.settings import FixationSettings
 from vine_seg_ros.labelling.gaze.trackers.reading import gaze_file
 from vine_seg_ros.messages.reading import CAMERA_INFO, TF, depth_of, encoding_of, image_of
@@ -74,7 +74,7 @@ def _gaze(path: Path) -> Facts:
     if not gaze.stills and (video := scene_video(gaze)):
         facts |= {"video": video.name, "frames": Video(video).count}
         try:
-            looks(gaze, fixations)
+            fixated_frames(gaze, fixations)
         except VineSegError as error:
             facts["damage"] = [str(error)]
     return facts
