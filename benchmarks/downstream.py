@@ -15,7 +15,7 @@ from vine_seg_ros.datasets.labels import masked, objects_of
 from vine_seg_ros.evaluation.evaluate import evaluate
 from vine_seg_ros.evaluation.matching import match_masks
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, WeightSettings
-from vine_seg_ros.labelling.label import load_labeller
+from vine_seg_ros.labelling.loading import load_labeller
 from vine_seg_ros.perception.pipeline import Pipeline
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 from vine_seg_ros.training.assess import LOWEST_SCORE

@@ -20,7 +20,8 @@ from vine_seg_ros.labelling import operations
 from vine_seg_ros.labelling.dropclick.predictor import FramePredictor
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
 from vine_seg_ros.labelling.dropclick.weights import fetch_weights
-from vine_seg_ros.labelling.label import load_labeller, teach
+from vine_seg_ros.labelling.loading import load_labeller
+from vine_seg_ros.labelling.teach import teach
 
 SETS = {
     "plants": ("plants/train5.json", "plants/test.json"),

@@ -13,8 +13,8 @@ from support.projects import add
 
 from vine_seg_ros import VineSegError
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
-from vine_seg_ros.labelling.jobs import tasks
-from vine_seg_ros.labelling.jobs.runner import Jobs
+from vine_seg_ros.labelling.jobs.definitions import LabelJob, TeachJob
+from vine_seg_ros.labelling.jobs.runner import JobRunner
 from vine_seg_ros.labelling.session import EditingSession
 from vine_seg_ros.web.app import Workshop, make_app
 from vine_seg_ros.web.guards import MAX_BYTES, Access
@@ -35,9 +35,9 @@ def running(project, access):
     weights, labelling = WeightSettings(str(project.folder)), LabelSettings()
     clicking = EditingSession(project, weights, labelling)
     jobs = (
-        Jobs(project, "a test"),
-        tasks.Teach(weights, TeachSettings()),
-        tasks.Label(weights, labelling),
+        JobRunner(project, "a test"),
+        TeachJob(weights, TeachSettings()),
+        LabelJob(weights, labelling),
     )
     app = make_app(Workshop(clicking, Prefetcher(clicking, offline), *jobs), access)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off"))

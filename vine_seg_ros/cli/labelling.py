@@ -1,7 +1,7 @@
 """Subcommands that label a project."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,22 +13,15 @@ from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettin
 from vine_seg_ros.labelling.gaze.settings import FixationSettings, GazeSettings
 from vine_seg_ros.web.settings import ServeSettings
 
-if TYPE_CHECKING:
-    from vine_seg_ros.datasets.project.project import Project
-
 
 def teach(project: ProjectFolder, *, weights: WeightSettings, settings: TeachSettings) -> None:
     """Fine-tune the labeller on the reviewed frames. The same command again resumes it."""
     from vine_seg_ros.datasets.project.project import Project
-    from vine_seg_ros.labelling.jobs.tasks import Teach
-    from vine_seg_ros.labelling.label import labels_to_teach
+    from vine_seg_ros.labelling.jobs.definitions import TeachJob
+    from vine_seg_ros.labelling.jobs.runner import run_job
 
     with Project.open(project) as opened:
-        labels_to_teach(opened)
-        _fetch_for(opened, weights)
-        with showing_progress("teaching") as progress:
-            summary = Teach(weights, settings)(opened, progress)
-    typer.echo(summary)
+        typer.echo(run_job(opened, TeachJob(weights, settings), showing_progress("teaching")))
 
 
 def label(
@@ -45,16 +38,15 @@ def label(
 ) -> None:
     """Propose labels for the frames that are not reviewed."""
     from vine_seg_ros.datasets.project.project import Project
-    from vine_seg_ros.labelling.jobs.tasks import Label
+    from vine_seg_ros.labelling.jobs.definitions import LabelJob
+    from vine_seg_ros.labelling.jobs.runner import run_job
     from vine_seg_ros.labelling.label import add_clicks
 
     with Project.open(project) as opened:
         if clicks:
             typer.echo(f"Read {add_clicks(opened, clicks)} clicks")
-        _fetch_for(opened, weights)
-        with showing_progress("labelling") as progress:
-            summary = Label(weights, settings, all_clicked)(opened, progress)
-    typer.echo(summary)
+        job = LabelJob(weights, settings, all_clicked)
+        typer.echo(run_job(opened, job, showing_progress("labelling")))
 
 
 def gaze(
@@ -105,9 +97,3 @@ def fetch_weights(
 ) -> None:
     """Download what labelling needs, for use offline."""
     typer.echo(f"SAM 2.1 is in {sam_weights.fetch_weights(weights.weights or 'tiny', out)}")
-
-
-def _fetch_for(project: "Project", weights: WeightSettings) -> None:
-    from vine_seg_ros.labelling.label import weights_name
-
-    sam_weights.fetch_weights(weights_name(project, weights))

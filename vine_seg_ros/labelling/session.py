@@ -12,7 +12,7 @@ from vine_seg_ros.datasets.prompts import Point
 from vine_seg_ros.labelling import operations
 from vine_seg_ros.labelling.dropclick.metadata import LabellerMetadata
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, WeightSettings
-from vine_seg_ros.labelling.label import load_labeller
+from vine_seg_ros.labelling.loading import load_labeller
 
 if TYPE_CHECKING:
     from vine_seg_ros.labelling.dropclick.labeller import Labeller

@@ -15,9 +15,8 @@ from pydantic import BaseModel, Field
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.datasets.project.project import Entry, StaleEditError
 from vine_seg_ros.datasets.settings import ExportSettings
-from vine_seg_ros.labelling.jobs import tasks
-from vine_seg_ros.labelling.jobs.runner import Jobs
-from vine_seg_ros.labelling.label import check_ready, labels_to_teach
+from vine_seg_ros.labelling.jobs.definitions import ExportJob, Job, LabelJob, TeachJob
+from vine_seg_ros.labelling.jobs.runner import JobRunner
 from vine_seg_ros.labelling.session import EditingSession
 from vine_seg_ros.web import edits, responses
 from vine_seg_ros.web.guards import Access, Guard, refusal
@@ -53,22 +52,17 @@ class Workshop:
 
     clicking: EditingSession
     ahead: Prefetcher
-    jobs: Jobs
-    teach: tasks.Teach
-    label: tasks.Label
+    jobs: JobRunner
+    teach: TeachJob
+    label: LabelJob
 
-    def start(self, request: JobRequest) -> None:
-        """Start a job, or raise the reason why it would fail."""
-        project = self.clicking.project
+    def job_for(self, request: JobRequest) -> Job:
+        """The job that a request names."""
         if request.name == "export":
             settings = ExportSettings(request.format, request.include_proposed)
-            out = project.folder.resolve() / "exports" / settings.format
-            self.jobs.start("export", tasks.Export(out, settings))
-            return
-        if request.name == "teach":
-            labels_to_teach(project)
-        check_ready(project, self.label.weights)
-        self.jobs.start(request.name, self.teach if request.name == "teach" else self.label)
+            folder = self.clicking.project.folder.resolve()
+            return ExportJob(folder / "exports" / settings.format, settings)
+        return self.teach if request.name == "teach" else self.label
 
 
 def make_app(shop: Workshop, access: Access) -> FastAPI:
@@ -153,7 +147,7 @@ def make_app(shop: Workshop, access: Access) -> FastAPI:
 
     @app.post("/api/job")
     def start_job(request: JobRequest) -> Response:
-        shop.start(request)
+        shop.jobs.start(shop.job_for(request))
         return summary()
 
     @app.post("/api/job/cancel")

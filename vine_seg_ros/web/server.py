@@ -1,6 +1,5 @@
 """`vine-seg serve`: binds the address, says where the page is, and serves until it is ended."""
 
-import logging
 import os
 import socket
 import sys
@@ -10,20 +9,19 @@ from pathlib import Path
 
 import uvicorn
 
-from vine_seg_ros.core.errors import VineSegError, blaming
+from vine_seg_ros.core.errors import blaming
 from vine_seg_ros.datasets.project.project import Project
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
 from vine_seg_ros.labelling.dropclick.weights import fetch_weights
-from vine_seg_ros.labelling.jobs import tasks
-from vine_seg_ros.labelling.jobs.runner import Jobs
-from vine_seg_ros.labelling.label import weights_name
+from vine_seg_ros.labelling.jobs.definitions import LabelJob, TeachJob
+from vine_seg_ros.labelling.jobs.runner import JobRunner
+from vine_seg_ros.labelling.loading import weights_name
 from vine_seg_ros.labelling.session import EditingSession
-from vine_seg_ros.web.app import JobRequest, Workshop, make_app
+from vine_seg_ros.web.app import Workshop, make_app
 from vine_seg_ros.web.guards import Access
 from vine_seg_ros.web.prefetcher import Prefetcher
 from vine_seg_ros.web.settings import ServeSettings
 
-log = logging.getLogger(__name__)
 EVERYWHERE = ("0.0.0.0", "::")
 
 
@@ -43,16 +41,12 @@ def serve(
     access = Access.for_address(address, settings.host)
 
     project = Project.open(folder, create=True)
-    clicking, jobs = EditingSession(project, weights, labelling), Jobs(project, "the page")
+    clicking, jobs = EditingSession(project, weights, labelling), JobRunner(project, "the page")
     ahead = Prefetcher(clicking, lambda: fetch_weights(weights_name(project, weights)))
     shop = Workshop(
-        clicking, ahead, jobs, tasks.Teach(weights, teaching), tasks.Label(weights, labelling)
+        clicking, ahead, jobs, TeachJob(weights, teaching), LabelJob(weights, labelling)
     )
-    if (name := jobs.interrupted()) in ("teach", "label"):
-        try:
-            shop.start(JobRequest.model_validate({"name": name}))
-        except VineSegError as error:
-            log.warning("The unfinished job cannot resume: %s", error)
+    jobs.resume([shop.teach, shop.label])
 
     config = uvicorn.Config(
         make_app(shop, access), log_level="warning", lifespan="off", ws="none", proxy_headers=False

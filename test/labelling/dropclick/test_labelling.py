@@ -16,7 +16,7 @@ from vine_seg_ros.frames.frame import Frame
 from vine_seg_ros.geometry.patches import holds
 from vine_seg_ros.labelling import operations
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, WeightSettings
-from vine_seg_ros.labelling.label import load_labeller
+from vine_seg_ros.labelling.loading import load_labeller
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,9 @@ from vine_seg_ros.labelling.dropclick.model import DropClickModel
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
 from vine_seg_ros.labelling.dropclick.teaching.augmentation import BACKGROUND, SampleGenerator
 from vine_seg_ros.labelling.dropclick.teaching.losses import TeachingBatch, dropclick_loss
-from vine_seg_ros.labelling.label import label, load_labeller, teach
+from vine_seg_ros.labelling.label import label
+from vine_seg_ros.labelling.loading import load_labeller
+from vine_seg_ros.labelling.teach import teach
 from vine_seg_ros.training import loop
 
 SHORT = TeachSettings(steps=240, resolution=288)

@@ -13,14 +13,13 @@ from vine_seg_ros.datasets.labels import LabelledObject, masked
 from vine_seg_ros.datasets.project.history import FrameLabels
 from vine_seg_ros.datasets.project.project import Entry, Project
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, WeightSettings
-from vine_seg_ros.labelling.dropclick.weights import fetch_weights
 from vine_seg_ros.labelling.gaze.fixations import Fixation, find_fixations
 from vine_seg_ros.labelling.gaze.heat_map import draw_heat_map
 from vine_seg_ros.labelling.gaze.samples import Gaze
 from vine_seg_ros.labelling.gaze.scene import fixated_frames, with_scene
 from vine_seg_ros.labelling.gaze.settings import FixationSettings, GazeSettings
 from vine_seg_ros.labelling.gaze.trackers.reading import read_gaze
-from vine_seg_ros.labelling.label import load_labeller, weights_name
+from vine_seg_ros.labelling.loading import load_labeller, sam_folder
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def label_by_gaze(
             raise VineSegError(f"no fixation of {gaze.path} lies in a frame of its video or images")
         heat_maps = _draw(project, gaze, fixated)
         if settings.method == "clicks":
-            fetch_weights(weights_name(project, weights))
+            sam_folder(project, weights, download=True)
         objects, offset = label_fixations(project, fixated, settings, weights, labelling, progress)
     x, y = (offset * next(iter(fixated)).shape[1]).tolist()
     return GazeResult(len(fixations), len(fixated), objects, (x, y), heat_maps)

@@ -1,1 +1,5 @@
-"""Long work on a project, such as teaching and labelling, for command, page and node."""
+"""Long work on a project: teaching, labelling and exporting.
+
+To add a job, write a class like those in `definitions`. `runner` then runs it for a command
+(`run_job`), or in the background for the page and the node (`JobRunner`).
+"""

@@ -18,9 +18,8 @@ from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.datasets.project.frame_log import FrameLog
 from vine_seg_ros.datasets.project.project import Project
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
-from vine_seg_ros.labelling.jobs import tasks
-from vine_seg_ros.labelling.jobs.runner import Jobs, Task
-from vine_seg_ros.labelling.label import check_ready, labels_to_teach
+from vine_seg_ros.labelling.jobs.definitions import LabelJob, TeachJob
+from vine_seg_ros.labelling.jobs.runner import JobRunner
 from vine_seg_ros.messages.reading import decode_frame
 from vine_seg_ros.nodes.common.image_input import ImageInput
 from vine_seg_ros.nodes.common.parameters import declare
@@ -42,17 +41,15 @@ class LabellerNode(Node):
         super().__init__("labeller")
         values = declare(self, GROUPS)
         self._settings = settings = LabellerSettings.pick(values)
-        self._weights, labelling = WeightSettings.pick(values), LabelSettings.pick(values)
-        self._tasks: dict[str, Task] = {
-            "label": tasks.Label(
-                self._weights, labelling, False, settings.recording, settings.topic, settings.count
-            ),
-            "teach": tasks.Teach(self._weights, TeachSettings.pick(values)),
-        }
+        weights, labelling = WeightSettings.pick(values), LabelSettings.pick(values)
+        self._label = LabelJob(
+            weights, labelling, False, settings.recording, settings.topic, settings.count
+        )
+        self._teach = TeachJob(weights, TeachSettings.pick(values))
         self._project = Project.open(Path(settings.project), create=True)
         self._log = FrameLog(self._project, settings.max_gigabytes * 1e9)
-        self._jobs = Jobs(self._project, "the node", SPARE_CORES)
-        self._review = Review(self, self._project, self._weights, labelling, settings.idle_seconds)
+        self._jobs = JobRunner(self._project, "the node", SPARE_CORES)
+        self._review = Review(self, self._project, weights, labelling, settings.idle_seconds)
         self._newest: Any = None
         self._logging_due, self._not_logged = 0.0, ThrottledWarning()
         self._reported: dict[str, Any] = {}
@@ -60,8 +57,8 @@ class LabellerNode(Node):
         self._input = ImageInput(self, "image", settings.compressed, self._receive)
         services: dict[str, Callable[[], str]] = {
             "log_frame": self._log_frame,
-            "label": partial(self._start, "label"),
-            "teach": partial(self._start, "teach"),
+            "label": partial(self._jobs.start, self._label),
+            "teach": partial(self._jobs.start, self._teach),
             "cancel": self._jobs.cancel,
             "next": self._review.show_next,
             "accept": self._review.accept,
@@ -73,11 +70,7 @@ class LabellerNode(Node):
     def serve(self) -> None:
         """Resume what the last run left unfinished, and run until a signal ends the process."""
         log.info("The project is %s", self._project.folder.resolve())
-        if (name := self._jobs.interrupted()) in self._tasks:
-            try:
-                log.info("Resuming as %s", self._start(name))
-            except VineSegError as error:
-                log.warning("The unfinished job cannot resume: %s", error)
+        self._jobs.resume([self._label, self._teach])
         spin(self)
 
     def close(self) -> None:
@@ -94,12 +87,6 @@ class LabellerNode(Node):
             response.success, response.message = False, str(error)
         self._report()
         return response
-
-    def _start(self, name: str) -> str:
-        if name == "teach":
-            labels_to_teach(self._project)
-        check_ready(self._project, self._weights)
-        return self._jobs.start(name, self._tasks[name])
 
     def _receive(self, message: Any) -> None:
         self._newest = message

@@ -17,7 +17,7 @@ from vine_seg_ros.frames.drawing import draw_instances
 from vine_seg_ros.labelling import operations
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, WeightSettings
 from vine_seg_ros.labelling.jobs.worker_process import WorkerProcess
-from vine_seg_ros.labelling.label import check_ready
+from vine_seg_ros.labelling.loading import sam_folder
 from vine_seg_ros.labelling.session import answer_in_helper, store_click
 from vine_seg_ros.messages.reading import RAW, stamp_of
 from vine_seg_ros.nodes.common.ros import LATCHED_QOS, MESSAGES, class_of
@@ -138,7 +138,7 @@ class Review:
             index = operations.object_near(labels, click, under=True)
             self._project.edit(frame, operations.rejected(labels, index), entry.revision)
         else:
-            check_ready(self._project, self._weights)
+            sam_folder(self._project, self._weights)
             if self._helper is None or not self._helper.alive:
                 self._helper = WorkerProcess(SPARE_CORES)
             self._helper.call(partial(self._answer, frame, None if action == "click" else click))
