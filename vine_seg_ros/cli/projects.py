@@ -59,11 +59,11 @@ def export(
 ) -> None:
     """Write a project's reviewed labels, with their images."""
     from vine_seg_ros.datasets.project.project import Project
-    from vine_seg_ros.labelling.jobs.tasks import Export
+    from vine_seg_ros.labelling.jobs.definitions import ExportJob
+    from vine_seg_ros.labelling.jobs.runner import run_job
 
-    with Project.open(project) as opened, showing_progress("exporting") as progress:
-        summary = Export(out, settings)(opened, progress)
-    typer.echo(summary)
+    with Project.open(project) as opened:
+        typer.echo(run_job(opened, ExportJob(out, settings), showing_progress("exporting")))
 
 
 def _remark(counts: Counter[str]) -> None:
