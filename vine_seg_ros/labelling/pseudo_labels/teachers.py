@@ -1,5 +1,6 @@
 """The ways to a mask for every box: SAM as it is, or a teacher that learns from a few masks."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,7 @@ from vine_seg_ros.training.data.segmenter import examples_of
 from vine_seg_ros.training.settings import PseudoLabelSettings
 from vine_seg_ros.training.ssl_eln import train_ssl_eln
 
+log = logging.getLogger(__name__)
 # From a frame and a box in it to 128×128 logits over the box's square.
 Teacher = Callable[[Image, Array], Array]
 RESOLUTION = 256  # at which SAM sees a crop
@@ -54,6 +56,12 @@ def train_teacher(
         raise VineSegError("a teacher needs a few masks to learn from; give them with --masks")
     run = fingerprint(settings, data.masks.fingerprint(), len(data.unlabelled))
     checkpoint = data.folder / f"teacher-{run}.pt"
+    if not checkpoint.exists() and (other := next(data.folder.glob("teacher-*.pt"), None)):
+        log.warning(
+            "The teacher's training starts again, because %s is from an earlier release, or from "
+            "a run with other masks or settings",
+            other.name,
+        )
     if settings.teacher == "dropclick":
         return _dropclick(data, settings.steps, checkpoint, weights())
     student, _ = train_ssl_eln(
@@ -96,11 +104,10 @@ def stock_sam(weights: Path) -> Teacher:
 
 
 def _dropclick(data: TeacherData, steps: int, checkpoint: Path, weights: Path) -> Teacher:
+    # Imported here, since SSL-ELN needs no transformers.
     from vine_seg_ros.labelling.dropclick.encoded_frame import EncodedFrame
     from vine_seg_ros.labelling.dropclick.settings import TeachSettings
-    from vine_seg_ros.labelling.dropclick.teaching import (
-        teach as teaching,  # SSL-ELN needs no transformers
-    )
+    from vine_seg_ros.labelling.dropclick.teaching.teach import fine_tune, metadata_for
 
     images = []
     for number, example in enumerate(examples_of(data.masks)):
@@ -110,8 +117,8 @@ def _dropclick(data: TeacherData, steps: int, checkpoint: Path, weights: Path) -
             png = partial(bytes, cv2.imencode(".png", crop)[1].tobytes())
             images.append(LabelledImage(str(number), mask.shape, (only,), embedded=png))
     crops, settings = LabelSet(tuple(images), {1: "object"}), TeachSettings(steps, RESOLUTION)
-    metadata = teaching.metadata_for(crops, "", settings)
-    model = teaching.teach(weights, metadata, crops, settings, checkpoint, data.on_step, boxed=True)
+    metadata = metadata_for(crops, "", settings)
+    model = fine_tune(weights, metadata, crops, settings, checkpoint, data.on_step, boxed=True)
 
     def segment(image: Image, box: Array) -> Array:
         crop, box = _crop_with_box(image, box)

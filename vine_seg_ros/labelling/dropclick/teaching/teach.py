@@ -49,7 +49,7 @@ def _suited_resolution(labels: LabelSet) -> int:
     return int(np.clip(round(resolution / MULTIPLE) * MULTIPLE, *RESOLUTIONS))
 
 
-def teach(
+def fine_tune(
     weights: Path,
     metadata: LabellerMetadata,
     labels: LabelSet,
