@@ -13,12 +13,13 @@ from support.projects import add
 
 from vine_seg_ros import VineSegError
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.labelling.editing.prefetcher import Prefetcher
+from vine_seg_ros.labelling.editing.session import EditingSession
 from vine_seg_ros.labelling.jobs.definitions import LabelJob, TeachJob
 from vine_seg_ros.labelling.jobs.runner import JobRunner
-from vine_seg_ros.labelling.session import EditingSession
-from vine_seg_ros.web.app import Workshop, make_app
+from vine_seg_ros.labelling.loading import LabellerLoader
+from vine_seg_ros.web.app import Backend, make_app
 from vine_seg_ros.web.guards import MAX_BYTES, Access
-from vine_seg_ros.web.prefetcher import Prefetcher
 from vine_seg_ros.web.server import link
 from vine_seg_ros.web.settings import ServeSettings
 
@@ -33,13 +34,15 @@ def offline():
 def running(project, access):
     """Gives a function that makes a request."""
     weights, labelling = WeightSettings(str(project.folder)), LabelSettings()
-    clicking = EditingSession(project, weights, labelling)
-    jobs = (
+    prefetcher = Prefetcher(project, LabellerLoader(project, weights, labelling), offline)
+    backend = Backend(
+        EditingSession(project, prefetcher.get_labeller),
+        prefetcher,
         JobRunner(project, "a test"),
         TeachJob(weights, TeachSettings()),
         LabelJob(weights, labelling),
     )
-    app = make_app(Workshop(clicking, Prefetcher(clicking, offline), *jobs), access)
+    app = make_app(backend, access)
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off"))
 
     def request(path, body=None, **headers):
@@ -138,7 +141,7 @@ def test_the_page_may_load_nothing_from_elsewhere(ask):
     ("edit", "status", "said"),
     [
         ({"action": "add", "points": [[40, 1]]}, 400, "outside"),
-        ({"action": "add", "points": [[1, 1]]}, 400, "fetch-weights"),
+        ({"action": "lasso"}, 400, "no tool"),
         ({"action": "add", "points": [[float("nan"), 1]]}, 400, "Input should"),
         ({"action": "brush"}, 400, "needs a point"),
         ({"action": "reject", "index": -1}, 400, "no object"),
@@ -153,6 +156,14 @@ def test_a_bad_edit_gets_its_reason_and_changes_nothing(ask, project, edit, stat
     assert (response.status, project.entry(1).revision) == (status, 0)
     assert said in json.loads(response.body)["error"]
     assert ask(f"/api/frames/{2**70}").status == 400
+
+
+def test_without_a_model_a_click_is_saved_and_the_remedy_is_named(ask, project):
+    edit = {"id": "a", "key": project.entry(1).path.stem, "revision": 0}
+    response = ask("/api/frames/1/edits", edit | {"action": "add", "points": [[1, 1]]})
+    assert response.status == 200
+    assert "fetch-weights" in json.loads(response.body)["warning"]
+    assert [each.prompt for each in project.read(1)[1].objects] == [((1.5, 1.5, 1),)]
 
 
 def test_a_port_that_is_taken_is_named(tmp_path):

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from vine_seg_ros.core.errors import VineSegError, blaming
@@ -49,8 +49,8 @@ def add_clicks(project: Project, path: Path) -> int:
                 log.warning(
                     "%s is reviewed, so its %d clicks are left out", entry.name, len(points)
                 )
-            elif (pending := operations.with_clicks(labels, points)) != labels:
-                project.edit(frame, replace(pending, state="waiting"))
+            else:
+                project.edit(frame, operations.with_clicks(labels, points))
     return sum(map(len, clicks.values()))
 
 

@@ -1,5 +1,6 @@
 """Loads a project's labeller. torch is imported only then, so the node can import this module."""
 
+import threading
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,3 +35,21 @@ def load_labeller(project: Project, weights: WeightSettings, settings: LabelSett
     from vine_seg_ros.labelling.dropclick.labeller import Labeller
 
     return Labeller(project, folder, LabellerMetadata.read(project.labeller), settings.threshold)
+
+
+class LabellerLoader:
+    """Loads the labeller when it is first needed, and again after each `teach`."""
+
+    def __init__(self, project: Project, weights: WeightSettings, settings: LabelSettings) -> None:
+        self._project, self._weights, self._settings = project, weights, settings
+        self._labeller: Labeller | None = None
+        self._lock = threading.Lock()
+
+    def get(self) -> "Labeller":
+        """The project's current labeller."""
+        with self._lock:
+            run = LabellerMetadata.read(self._project.labeller).run
+            if self._labeller is None or self._labeller.metadata.run != run:
+                self._labeller = None  # two would take twice the memory
+                self._labeller = load_labeller(self._project, self._weights, self._settings)
+            return self._labeller

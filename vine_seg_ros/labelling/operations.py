@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from vine_seg_ros.core.arrays import Array, Shape
+from vine_seg_ros.core.arrays import Shape
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.datasets import rle
 from vine_seg_ros.datasets.labels import LabelledObject, masked
-from vine_seg_ros.datasets.project.history import FrameLabels
-from vine_seg_ros.datasets.prompts import POSITIVE, Point, box_prompt
+from vine_seg_ros.datasets.project.history import FrameLabels, FrameState
+from vine_seg_ros.datasets.prompts import POSITIVE, Point, Prompt
 from vine_seg_ros.geometry.patches import Patch, holds, union, without
 
 MAX_CLICKED = 1000  # objects in a frame
@@ -31,31 +31,36 @@ def patch_of(labelled: LabelledObject) -> Patch:
     return rle.decode_patch(labelled.mask) if labelled.mask else NOTHING
 
 
-def boxed(
-    labels: FrameLabels, corners: Array, shape: Shape, category: int = UNDECIDED
+def with_prompts(
+    labels: FrameLabels, prompts: Iterable[Prompt], category: int | None = None
 ) -> FrameLabels:
-    """With an object for a box that was dragged between two corners."""
-    (x1, y1), (x2, y2) = np.sort(np.clip(corners, 0, shape[::-1]), 0).tolist()
-    if min(x2 - x1, y2 - y1) < 1:
-        raise VineSegError("the box is empty, or outside the frame")
-    box = x1, y1, x2, y2
-    new = LabelledObject(box, category, state="clicked", prompt=box_prompt(box), clicks=2)
-    return replace(labels, objects=(*labels.objects, new))
+    """Add an object for each click or box that is new. It has no mask until a labeller draws it.
 
-
-def with_clicks(
-    labels: FrameLabels, clicks: Iterable[Point], category: int = UNDECIDED
-) -> FrameLabels:
-    """With an object for each new click. It has no mask until a labeller draws it."""
+    An unreviewed frame is then `waiting`, so that the next `label` draws it if nothing else does.
+    """
     known = {point for each in labels.kept if each.clicks for point in each.prompt}
     added = [
-        LabelledObject(click[:2] * 2, category, state="clicked", prompt=(click,), clicks=1)
-        for click in dict.fromkeys(clicks)
-        if click not in known
+        LabelledObject(
+            prompt[0][:2] + prompt[-1][:2],
+            UNDECIDED if category is None else category,
+            state="clicked",
+            prompt=prompt,
+            clicks=len(prompt),
+        )
+        for prompt in dict.fromkeys(prompts)
+        if not known.issuperset(prompt)
     ]
+    if not added:
+        return labels
     if len(added) + sum(each.state == "clicked" for each in labels.objects) > MAX_CLICKED:
         raise VineSegError(f"a frame takes at most {MAX_CLICKED} clicked objects")
-    return replace(labels, objects=(*labels.objects, *added))
+    state: FrameState = "reviewed" if labels.state == "reviewed" else "waiting"
+    return replace(labels, objects=(*labels.objects, *added), state=state)
+
+
+def with_clicks(labels: FrameLabels, clicks: Iterable[Point]) -> FrameLabels:
+    """Like `with_prompts`, with one click for each object."""
+    return with_prompts(labels, ((each,) for each in clicks))
 
 
 def object_near(labels: FrameLabels, click: Point, under: bool = False) -> int:

@@ -1,4 +1,4 @@
-"""A project's frames as the page wants them."""
+"""What the server sends the page: frames as JSON, and thumbnails."""
 
 from functools import lru_cache
 from typing import Any
@@ -17,11 +17,16 @@ from vine_seg_ros.datasets.project.project import Entry, Project
 JPEG_QUALITY = 80
 
 
+def key_of(entry: Entry) -> str:
+    """The hash of a frame's pixels, which tells it from another project's frame of the same id."""
+    return entry.path.stem
+
+
 def frame_json(project: Project, entry: Entry, labels: FrameLabels) -> dict[str, Any]:
-    """Everything but the pixels. `key` tells the frame from another project's of the same id."""
+    """A frame with its objects, but without its pixels."""
     return {
         "id": entry.id,
-        "key": entry.path.stem,
+        "key": key_of(entry),
         "name": entry.name,
         "height": entry.shape[0],
         "width": entry.shape[1],

@@ -12,14 +12,13 @@ import uvicorn
 from vine_seg_ros.core.errors import blaming
 from vine_seg_ros.datasets.project.project import Project
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
-from vine_seg_ros.labelling.dropclick.weights import fetch_weights
+from vine_seg_ros.labelling.editing.prefetcher import Prefetcher
+from vine_seg_ros.labelling.editing.session import EditingSession
 from vine_seg_ros.labelling.jobs.definitions import LabelJob, TeachJob
 from vine_seg_ros.labelling.jobs.runner import JobRunner
-from vine_seg_ros.labelling.loading import weights_name
-from vine_seg_ros.labelling.session import EditingSession
-from vine_seg_ros.web.app import Workshop, make_app
+from vine_seg_ros.labelling.loading import LabellerLoader, sam_folder
+from vine_seg_ros.web.app import Backend, make_app
 from vine_seg_ros.web.guards import Access
-from vine_seg_ros.web.prefetcher import Prefetcher
 from vine_seg_ros.web.settings import ServeSettings
 
 EVERYWHERE = ("0.0.0.0", "::")
@@ -41,15 +40,23 @@ def serve(
     access = Access.for_address(address, settings.host)
 
     project = Project.open(folder, create=True)
-    clicking, jobs = EditingSession(project, weights, labelling), JobRunner(project, "the page")
-    ahead = Prefetcher(clicking, lambda: fetch_weights(weights_name(project, weights)))
-    shop = Workshop(
-        clicking, ahead, jobs, TeachJob(weights, teaching), LabelJob(weights, labelling)
+    prefetcher = Prefetcher(
+        project,
+        LabellerLoader(project, weights, labelling),
+        lambda: sam_folder(project, weights, download=True),
     )
-    jobs.resume([shop.teach, shop.label])
+    session, jobs = EditingSession(project, prefetcher.get_labeller), JobRunner(project, "the page")
+    backend = Backend(
+        session, prefetcher, jobs, TeachJob(weights, teaching), LabelJob(weights, labelling)
+    )
+    jobs.resume([backend.teach, backend.label])
 
     config = uvicorn.Config(
-        make_app(shop, access), log_level="warning", lifespan="off", ws="none", proxy_headers=False
+        make_app(backend, access),
+        log_level="warning",
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
     )
     # On this thread uvicorn would take the signals, and wait for requests that wait for the model.
     server = threading.Thread(target=uvicorn.Server(config).run, args=([listener],), daemon=True)

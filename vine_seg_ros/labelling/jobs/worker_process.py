@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.machine.cpu import usable_cores
 from vine_seg_ros.core.progress import Progress, silent
+from vine_seg_ros.labelling.errors import describe_error
 
 T = TypeVar("T")
 SECONDS_TO_END = 1.0
@@ -67,7 +68,7 @@ class WorkerProcess:
                 "-9 usually means that memory ran out"
             ) from error
         if kind == "error":
-            raise value
+            raise VineSegError(value)
         result: T = value
         return result
 
@@ -102,13 +103,8 @@ def _serve(pipe: Connection, threads: int) -> None:
 def _outcome(function: Callable[[Progress], Any], progress: Progress) -> tuple[str, Any]:
     try:
         return "result", function(progress)
-    except VineSegError as error:
-        return "error", error
-    except OSError as error:
-        return "error", VineSegError(str(error))
     except Exception as error:
-        logging.getLogger(__name__).exception("The helper process goes on after an error")
-        return "error", VineSegError(f"{type(error).__name__}: {error}")
+        return "error", describe_error(error)
 
 
 def _end_with_parent() -> None:

@@ -18,6 +18,8 @@ from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.datasets.project.frame_log import FrameLog
 from vine_seg_ros.datasets.project.project import Project
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
+from vine_seg_ros.labelling.editing.labellers import WorkerLabeller
+from vine_seg_ros.labelling.editing.session import EditingSession
 from vine_seg_ros.labelling.jobs.definitions import LabelJob, TeachJob
 from vine_seg_ros.labelling.jobs.runner import JobRunner
 from vine_seg_ros.messages.reading import decode_frame
@@ -26,16 +28,17 @@ from vine_seg_ros.nodes.common.parameters import declare
 from vine_seg_ros.nodes.common.process import spin
 from vine_seg_ros.nodes.common.ros import LATCHED_QOS
 from vine_seg_ros.nodes.common.throttled_warning import ThrottledWarning
-from vine_seg_ros.nodes.labeller.review import SPARE_CORES, Review
+from vine_seg_ros.nodes.labeller.preview import Preview
 from vine_seg_ros.nodes.labeller.settings import LabellerSettings
 
 log = logging.getLogger(__name__)
 GROUPS = (LabellerSettings, WeightSettings, LabelSettings, TeachSettings)
 WATCH_PERIOD = 0.25  # seconds
+SPARE_CORES = 1  # that the worker processes leave to the robot
 
 
 class LabellerNode(Node):
-    """This process never imports torch: helper processes run the model, and end when idle."""
+    """The node. It never imports torch: worker processes run the model, and end when idle."""
 
     def __init__(self) -> None:
         super().__init__("labeller")
@@ -47,9 +50,12 @@ class LabellerNode(Node):
         )
         self._teach = TeachJob(weights, TeachSettings.pick(values))
         self._project = Project.open(Path(settings.project), create=True)
-        self._log = FrameLog(self._project, settings.max_gigabytes * 1e9)
+        self._frame_log = FrameLog(self._project, settings.max_gigabytes * 1e9)
         self._jobs = JobRunner(self._project, "the node", SPARE_CORES)
-        self._review = Review(self, self._project, weights, labelling, settings.idle_seconds)
+        self._labeller = WorkerLabeller(
+            self._project, weights, labelling, settings.idle_seconds, SPARE_CORES
+        )
+        self._preview = Preview(self, EditingSession(self._project, lambda: self._labeller))
         self._newest: Any = None
         self._logging_due, self._not_logged = 0.0, ThrottledWarning()
         self._reported: dict[str, Any] = {}
@@ -60,11 +66,11 @@ class LabellerNode(Node):
             "label": partial(self._jobs.start, self._label),
             "teach": partial(self._jobs.start, self._teach),
             "cancel": self._jobs.cancel,
-            "next": self._review.show_next,
-            "accept": self._review.accept,
+            "next": self._preview.show_next,
+            "accept": self._preview.accept,
         }
         for name, action in services.items():
-            self.create_service(Trigger, f"~/{name}", partial(self._answer, action))
+            self.create_service(Trigger, f"~/{name}", partial(self._serve_trigger, action))
         self.create_timer(WATCH_PERIOD, self._watch, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def serve(self) -> None:
@@ -74,11 +80,12 @@ class LabellerNode(Node):
         spin(self)
 
     def close(self) -> None:
-        """End the helper processes. Every edit is in the project already."""
+        """End the worker processes. Every edit is in the project already."""
         self._jobs.close()
-        self._review.close()
+        self._preview.close()
+        self._labeller.close()
 
-    def _answer(
+    def _serve_trigger(
         self, action: Callable[[], str], request: Trigger.Request, response: Trigger.Response
     ) -> Trigger.Response:
         try:
@@ -93,16 +100,16 @@ class LabellerNode(Node):
         if self._settings.log_period and time.monotonic() >= self._logging_due:
             self._logging_due = time.monotonic() + self._settings.log_period
             try:
-                if self._log.is_novel(frame := decode_frame(message, "")):
-                    self._log.store(frame, self._input.topic)
+                if self._frame_log.is_novel(frame := decode_frame(message, "")):
+                    self._frame_log.store(frame, self._input.topic)
             except (VineSegError, OSError) as error:
                 self._not_logged.note(f"A frame was not logged: {error}")
 
     def _log_frame(self) -> str:
         if self._newest is None:
             raise VineSegError(self._input.explain_silence())
-        entry, new = self._log.store(decode_frame(self._newest, ""), self._input.topic)
-        self._review.show(entry.id)
+        entry, new = self._frame_log.store(decode_frame(self._newest, ""), self._input.topic)
+        self._preview.show(entry.id)
         return entry.name if new else f"{entry.name} was logged already"
 
     def _watch(self) -> None:
@@ -110,28 +117,26 @@ class LabellerNode(Node):
         self._report()
 
     def _report(self) -> None:
-        """Publish the status if it has changed, and after labelling a preview before it."""
-        job, review = self._jobs.status, self._review
-        if job.state == "done" and (job.job, "done") != (
-            self._reported.get("job"),
-            self._reported.get("state"),
-        ):
+        """Publish the status if it has changed. A job that has just ended gets a preview first."""
+        job, preview = self._jobs.status, self._preview
+        reported = self._reported.get("job"), self._reported.get("state")
+        if job.state == "done" and reported != (job.job, "done"):
             with suppress(VineSegError):
-                review.show(review.shown.id) if review.shown else review.show_next()
-        trouble = review.error or (self._not_logged.reason if self._not_logged.recent else "")
+                preview.show(preview.shown.id) if preview.shown else preview.show_next()
+        warning = preview.error or (self._not_logged.reason if self._not_logged.recent else "")
         values = {
             **asdict(job),
-            "error": job.error or trouble,
-            "previewed": review.shown.name if review.shown else "",
-            "model_loaded": review.model_loaded or job.state == "running",
+            "error": job.error or warning,
+            "previewed": preview.shown.name if preview.shown else "",
+            "model_loaded": self._labeller.running or job.state == "running",
         }
         if values != self._reported:
             self._reported = values
-            level = DiagnosticStatus.WARN if trouble else DiagnosticStatus.OK
+            level = DiagnosticStatus.WARN if warning else DiagnosticStatus.OK
             status = DiagnosticStatus(
                 level=DiagnosticStatus.ERROR if job.error else level,
                 name=self.get_fully_qualified_name()[1:],
-                message=job.error or trouble or job.remark or job.state,
+                message=job.error or warning or job.remark or job.state,
                 values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
             )
             self._status.publish(status)

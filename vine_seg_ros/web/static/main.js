@@ -78,7 +78,7 @@ async function showSummary(fresh) {
   const total = counts.waiting + counts.proposed + counts.reviewed;
   element("project").textContent = document.title = fresh.name;
   element("counts").textContent = `${counts.reviewed} of ${plural(total, "frame")} done, ${plural(counts.clicks_saved, "click")} saved`;
-  editor.remark = { loading: "Loading the model…", unavailable: `Clicks will not work: ${model.error}` }[model.state] ?? "";
+  editor.remark = { loading: "Loading the model…", unavailable: `Clicks will get no masks: ${model.error}` }[model.state] ?? "";
   editor.taught = fresh.taught;
   editor.redraw();
   jobs.show(fresh);

@@ -23,7 +23,7 @@ class Outbox extends EventTarget {
   /** Proposals for a waiting frame. They go in line, as edits made meanwhile build on them. */
   open(frame, next) {
     this.#edits = this.#edits.filter((each, at) => at === 0 || each.action !== "open" || this.pending(each.frame).length);
-    this.add(frame, { action: "open", next });
+    this.add(frame, { action: "open", next, waiting: frame.state === "waiting" });
   }
 
   pending(frame) {
@@ -59,9 +59,12 @@ class Outbox extends EventTarget {
   #saved(edit, frame) {
     this.#edits.shift();
     this.#trouble = "";
-    // Opening may add proposals, and nothing else. What a person has not seen cannot be accepted.
+    if (frame.warning) notify(frame.warning);
+    // Opening adds proposals and draws saved clicks, so later edits may build on it. But what a
+    // person has not seen cannot be accepted.
     const opened = edit.action === "open";
-    const builds = !opened || (frame.state === "proposed" && frame.objects.every((each) => each.state === "proposed"));
+    const byModel = edit.waiting || frame.objects.every((each) => each.state === "proposed");
+    const builds = !opened || (frame.state === "proposed" && byModel);
     for (const later of this.#edits.filter((each) => each.frame === frame.id && builds)) {
       if (opened && later.action === "accept") continue;
       later.revision = frame.revision;
