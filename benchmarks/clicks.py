@@ -39,12 +39,10 @@ def _ours(model, image, clicks):
 
 
 def clicks():
-    """On the plants' test frames that have ten objects or more."""
+    """Time clicks on the plants' test frames that have ten objects or more."""
     taught = taught_project("plants").labeller
-    model, stock = (
-        DropClickModel.load(local_weights("tiny"), LabellerMetadata.read(taught), taught),
-        sam.Stock(),
-    )
+    model = DropClickModel.load(local_weights("tiny"), LabellerMetadata.read(taught), taught)
+    stock = sam.Stock()
     runs = {
         "stock SAM 2.1 tiny": (_stock, stock, nullcontext),
         "ours": (_ours, model, nullcontext),

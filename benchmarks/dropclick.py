@@ -31,7 +31,7 @@ MISSING = np.arange(21) / 20
 
 
 def five_frames(name):
-    """Of the nine frames of trunks, every other one."""
+    """The five training frames; of the nine frames of trunks, every other one."""
     labels = read_labels(DATA / SETS[name][0])
     return replace(labels, images=labels.images[:: 2 if len(labels.images) > 5 else 1])
 
@@ -57,8 +57,8 @@ def clicks_on(image):
 
 
 def masks_for(labeller, entry, image, chosen):
-    """Those of the clicked objects, and the proposals, by the code that `vine-seg label` runs."""
-    clicks, empty = clicks_on(image), rle.encode_patch(*operations.NOTHING, image.shape)
+    """The clicked objects' masks and the proposals, from the code that `vine-seg label` runs."""
+    clicks, empty = clicks_on(image), rle.encode_patch(*operations.EMPTY_PATCH, image.shape)
     given = operations.with_clicks(FrameLabels(), [clicks[each] for each in chosen])
     objects = labeller.label(entry, given, all_clicked=len(chosen) == len(clicks)).objects
     drawn = {each.prompt[0]: each.mask for each in objects if each.state == "clicked"}

@@ -44,7 +44,7 @@ def _clicks(browser, scratch, name):
         for number, image in zip(frames, images, strict=True):
             person = Person(browser, f"{address}#{number}").ready()
             person.page.evaluate(STOPWATCH)
-            time.sleep(3)  # the next frames are being made ready
+            time.sleep(3)  # the next frames are being prefetched
             frame, prompts = FramePredictor(model, load_frame(image).image), []
             frame.predict([], threshold)
             for x, y, kind in clicks_on(image):

@@ -31,7 +31,7 @@ class Stock:
 
     @torch.no_grad()
     def open(self, image):
-        """Encode, and give a function from a click to a mask over the frame."""
+        """Encode the image, and return a function from a click to a mask over the frame."""
         pixels = (cv2.resize(image, (SIDE, SIDE))[..., ::-1] - np.float32(MEAN)) / np.float32(
             DEVIATION
         )
@@ -49,7 +49,7 @@ class Stock:
 
 
 def tuned(labels, checkpoint):
-    """The decoder alone, on SAM's own loss and our views, with the longer side at 1024 pixels."""
+    """The decoder alone, on SAM's own loss and our samples, with the longer side at 1024 pixels."""
     shape = labels.images[0].shape
     resolution = round(SIDE / max(shape) / encoder_scale(shape, 1))
     model = DropClickModel.load(fetch_weights("tiny"), LabellerMetadata(resolution=resolution))

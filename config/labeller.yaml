@@ -16,7 +16,7 @@
     # Take CompressedImage from `image/compressed`. Fixed at start.
     compressed: false
 
-    # Seconds between frames that are logged unasked, if they show something new; 0 is never. (0 to
+    # Seconds between frames that are logged automatically, if they differ enough; 0 is never. (0 to
     # 86400) Fixed at start.
     log_period: 0.0
 
@@ -40,5 +40,5 @@
     # 1024) Fixed at start.
     resolution: 0
 
-    # Seeds the new layers and the views. (0 to 2147483648) Fixed at start.
+    # Seeds the new layers and the augmentation. (0 to 2147483648) Fixed at start.
     seed: 0

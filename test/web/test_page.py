@@ -82,7 +82,7 @@ def test_from_an_empty_project_to_an_export(project, sam, view, visit):
         expect(page.locator("#counts")).to_have_text(
             f"1 of 4 frames done, {proposals - 4} clicks saved"
         )
-        while project.entry(4).state == "waiting":  # it is labelled ahead, unseen
+        while project.entry(4).state == "waiting":  # it is prefetched, unseen
             page.wait_for_timeout(100)
 
         page.reload()

@@ -25,14 +25,14 @@ CLICK_COLUMNS = {"file_name": ("file_name", "filename", "file", "image"), "x": (
 
 @dataclass(frozen=True)
 class LabelResult:
-    """How much a run labelled."""
+    """How many frames and objects a run labelled."""
 
     frames: int
     objects: int
 
 
 def add_clicks(project: Project, path: Path) -> int:
-    """Store a CSV's clicks: all of them or, if one is wrong, none. Returns how many it has."""
+    """Store all clicks of a CSV, or none if one is wrong. Returns how many it has."""
     find, numbers = frames_by_name(project), Numbers()
     clicks: dict[int, list[Point]] = defaultdict(list)
     for line, row in read_table(path, CLICK_COLUMNS):
@@ -61,7 +61,7 @@ def label(
     all_clicked: bool = False,
     progress: Progress = silent,
 ) -> LabelResult:
-    """Label what is not reviewed, unless this very labeller has done so: thus it resumes."""
+    """Label each unreviewed frame that this labeller has not labelled, so a second run resumes."""
     maker = LabellerMetadata.read(project.labeller).maker(settings.threshold, all_clicked)
     wanted = [each.id for each in project.entries("waiting")]
     wanted += [each.id for each in project.entries("proposed") if each.maker != maker]

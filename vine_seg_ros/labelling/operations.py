@@ -1,4 +1,4 @@
-"""A person's edits that need no model. Each gives new labels, and leaves the old as they are."""
+"""Functions on a frame's labels that need no model. None changes its arguments."""
 
 import math
 from collections.abc import Iterable
@@ -14,21 +14,21 @@ from vine_seg_ros.datasets.project.history import FrameLabels, FrameState
 from vine_seg_ros.datasets.prompts import POSITIVE, Point, Prompt
 from vine_seg_ros.geometry.patches import Patch, holds, union, without
 
-MAX_CLICKED = 1000  # objects in a frame
-UNDECIDED = -1  # the class of a click, until the labeller has named it
-NOTHING: Patch = np.zeros((0, 0), bool), 0, 0
+MAX_CLICKED = 1000  # clicked objects in a frame
+UNDECIDED = -1  # the class of a click, until the labeller has classified it
+EMPTY_PATCH: Patch = np.zeros((0, 0), bool), 0, 0
 
 
 def click_at(x: float, y: float, shape: Shape, kind: int = POSITIVE) -> Point:
-    """The centre of the pixel that was clicked."""
+    """A click at the centre of the pixel that holds (x, y), which must be in the frame."""
     if not (0 <= x < shape[1] and 0 <= y < shape[0]):
         raise VineSegError(f"the click ({x:g}, {y:g}) is outside the {shape[1]}×{shape[0]} frame")
     return math.floor(x) + 0.5, math.floor(y) + 0.5, kind
 
 
 def patch_of(labelled: LabelledObject) -> Patch:
-    """An object's pixels, if it has any."""
-    return rle.decode_patch(labelled.mask) if labelled.mask else NOTHING
+    """An object's mask, cropped to its box; empty if it has none."""
+    return rle.decode_patch(labelled.mask) if labelled.mask else EMPTY_PATCH
 
 
 def with_prompts(
@@ -64,7 +64,10 @@ def with_clicks(labels: FrameLabels, clicks: Iterable[Point]) -> FrameLabels:
 
 
 def object_near(labels: FrameLabels, click: Point, under: bool = False) -> int:
-    """The index of the object under the click or, unless it must be `under` it, of the nearest."""
+    """The index of the object under the click, or else of the nearest one.
+
+    With `under`, the click must be in that object's box.
+    """
 
     def distance(index: int) -> tuple[bool, float, float]:
         (x1, y1, x2, y2), (x, y, _) = labels.objects[index].box, click
@@ -79,33 +82,36 @@ def object_near(labels: FrameLabels, click: Point, under: bool = False) -> int:
 
 
 def object_at(labels: FrameLabels, index: int) -> LabelledObject:
-    """The object that an edit names."""
+    """The object at an index. Raises if there is none, or if it is rejected."""
     if not 0 <= index < len(labels.objects) or labels.objects[index].state == "rejected":
         raise VineSegError(f"the frame has no object {index}")
     return labels.objects[index]
 
 
 def drawn_object_at(labels: FrameLabels, index: int) -> LabelledObject:
-    """The same, for an edit that builds on the object's mask or box."""
+    """Like `object_at`, but also raises for a click that has no mask yet."""
     if (labelled := object_at(labels, index)).category == UNDECIDED:
         raise VineSegError("that click has no mask yet")
     return labelled
 
 
 def with_object(labels: FrameLabels, index: int, labelled: LabelledObject) -> FrameLabels:
-    """With another object in that place, or after the last."""
+    """Replace the object at `index`, or append one if `index` is past the last."""
     return replace(
         labels, objects=(*labels.objects[:index], labelled, *labels.objects[index + 1 :])
     )
 
 
 def rejected(labels: FrameLabels, index: int) -> FrameLabels:
-    """Without that object, and so that it is not proposed again."""
+    """Mark an object as rejected. It stays in the list, so that it is not proposed again."""
     return with_object(labels, index, replace(object_at(labels, index), state="rejected"))
 
 
 def redrawn(labels: FrameLabels, index: int, patch: Patch, shape: Shape) -> FrameLabels:
-    """With a person's mask for that object. The others give up the pixels that it takes."""
+    """Give an object a person's mask, and take the pixels that it gains from the others.
+
+    An object that is left without pixels is rejected.
+    """
     old = labels.objects[index]
     if not patch[0].any():
         return rejected(labels, index)
@@ -128,7 +134,7 @@ def redrawn(labels: FrameLabels, index: int, patch: Patch, shape: Shape) -> Fram
 def painted(
     labels: FrameLabels, index: int, brush: Patch, erase: bool, shape: Shape
 ) -> FrameLabels:
-    """After a stroke of the brush or the eraser on that object."""
+    """Add a stroke's pixels to an object's mask, or with `erase` remove them."""
     old = patch_of(drawn_object_at(labels, index))
     new = without(old, brush) if erase else union(old, brush)
     return labels if new[0].sum() == old[0].sum() > 0 else redrawn(labels, index, new, shape)

@@ -1,7 +1,9 @@
-"""DropClick's trainable part: what makes one joint result of SAM's separate masks.
+"""DropClick's trainable network, which combines SAM's separate masks into one result.
 
 A query is a prompt to SAM's decoder: a person's clicks, or a foreground query, which sits on a peak
 of a learnt heat map. Queries compete for each pixel with each other and with background queries.
+
+The modules' attribute names are the keys of users' stored weights, and must not change.
 """
 
 from dataclasses import dataclass
@@ -15,16 +17,16 @@ from vine_seg_ros.networks.sam import STRIDE, Features, PromptDecoder
 
 FOREGROUND_QUERIES = 100
 BACKGROUND_QUERIES = 4
-BACKGROUND_RANGE = 8.0  # of its logit, so a query below minus this cannot own a pixel
+BACKGROUND_RANGE = 8.0  # bounds the background's logit; a query below -8 cannot win a pixel
 HEAT_STRIDE = 8
-MIN_HEAT = 0.08
-COLOURS = 6  # a pixel's, and the mean of its neighbours
-TOKEN = 256
+MIN_HEAT = 0.08  # the probability from which a peak gets a query
+COLOURS = 6  # a pixel's BGR, and the mean BGR of its neighbourhood
+TOKEN = 256  # the size of the decoder's output token
 
 
 @dataclass(frozen=True, eq=False)
 class SharedFeatures:
-    """What all queries of an image share."""
+    """The features that all queries of an image share."""
 
     features: Features
     heat: Tensor  # logits of being an object's click point, (h, w) at HEAT_STRIDE
@@ -32,7 +34,10 @@ class SharedFeatures:
 
 
 class DropClick(nn.Module):
-    """Until it is taught, the background's logit is 0, and so the masks are SAM's own."""
+    """SAM's decoder with heads for the heat map, the background, object scores and classes.
+
+    Until it is taught, the background's logit is 0, and so the masks are SAM's own.
+    """
 
     def __init__(self, sam: Sam2Model, classes: int) -> None:
         super().__init__()
@@ -55,13 +60,13 @@ class DropClick(nn.Module):
             nn.init.constant_(layer.bias, bias)
 
     def shared_features(self, features: Features) -> SharedFeatures:
-        """The work that does not depend on any query."""
+        """Compute what does not depend on any query."""
         merged = self.merge(self.middle(features.middle) + _doubled(self.coarse(features.coarse)))
         context = self.fine(features.fine) + _doubled(self.down(merged))
         return SharedFeatures(features, self.heat(merged)[0, 0].float(), context.float())
 
     def background(self, shared: SharedFeatures, points: Tensor, colours: Tensor) -> Tensor:
-        """The background's logit at points (n, 2), whose uint8 colours are the full frame's."""
+        """The background's logits (n,) at points (n, 2), given their colours (n, COLOURS)."""
         with torch.autocast(points.device.type, enabled=False):
             hidden = sample_at(shared.context, points)[0].T + self.colour((colours - 112.0) / 16)
             logits = self.background_queries(self.pixel(hidden)).amax(1)
@@ -71,19 +76,19 @@ class DropClick(nn.Module):
 
 @dataclass(frozen=True, eq=False)
 class Queries:
-    """The foreground queries of an image, and after them a person's clicks and masks."""
+    """The f foreground queries of an image, followed by a person's clicks and masks: n in all."""
 
     masks: Tensor  # probabilities (n, h, w) at STRIDE
     points: Tensor  # where each was prompted, (n, 2)
-    tokens: Tensor  # of the foreground queries alone, as is the next
-    heat: Tensor
+    tokens: Tensor  # (f, TOKEN)
+    heat: Tensor  # the heat map's logits, (f,)
 
 
 class ObjectScorer(nn.Module):
-    """Object scores, by attention between queries.
+    """Scores the foreground queries as objects, by attention between all queries.
 
-    Queries see each other through their geometry, not through their content: that is what five
-    images can teach.
+    The attention uses the geometry of their masks and not their content, since five images can
+    teach no more.
     """
 
     def __init__(self, width: int = 48, heads: int = 4) -> None:
@@ -95,27 +100,27 @@ class ObjectScorer(nn.Module):
         self.heads = heads
 
     def forward(self, queries: Queries, present: Tensor | None = None) -> Tensor:
-        """The foreground queries' logits, once for each row of `present`, which leaves some out."""
+        """Logits (f,), or (k, f) for k rows of `present` (k, n), each a subset of the queries."""
         with torch.autocast(queries.masks.device.type, enabled=False):
             own, pairs, overlap = _geometry(queries)
             paired = self.pair(pairs)
-            # Those that do not overlap have no say, so a crowded frame is no special case. A query
-            # always overlaps itself.
-            say = (overlap * (1 if present is None else present[:, None]) + 1e-6).log()
-            weights = (paired[..., : self.heads] + say[..., None]).softmax(-2)
+            # Attention is weighted by overlap, so distant objects in a crowded frame change
+            # nothing. A query always overlaps itself.
+            attention_bias = (overlap * (1 if present is None else present[:, None]) + 1e-6).log()
+            weights = (paired[..., : self.heads] + attention_bias[..., None]).softmax(-2)
             values = paired[..., self.heads :].unflatten(-1, (self.heads, -1))
-            heard = (weights[..., None] * values).sum(-3).flatten(-2)
+            attended = (weights[..., None] * values).sum(-3).flatten(-2)
             itself = self.own(own) + 0.3 * self.token(queries.tokens)
-            logits: Tensor = self.score(torch.cat([itself.expand_as(heard), heard], -1))
+            logits: Tensor = self.score(torch.cat([itself.expand_as(attended), attended], -1))
         return logits[..., 0] + queries.heat
 
 
 def _geometry(queries: Queries) -> tuple[Tensor, Tensor, Tensor]:
-    """Of each foreground query (n, 5) and its pairs with all (n, all, 14), and their overlap."""
+    """Geometric features of each foreground query (f, 5) and pair (f, n, 14); overlaps (f, n)."""
     count, masks, points = len(queries.heat), queries.masks, queries.points
     area = masks.sum((1, 2)) + 1
     common = masks[:count].flatten(1) @ masks.flatten(1).T
-    mine, theirs = common / area[:count, None], common / area
+    share_of_own, share_of_other = common / area[:count, None], common / area
 
     offsets, spreads = [], []
     for axis, profile in enumerate((masks.sum(1), masks.sum(2))):
@@ -124,36 +129,44 @@ def _geometry(queries: Queries) -> tuple[Tensor, Tensor, Tensor]:
         offsets.append(points[:, axis] - middle[:count, None])
         spreads.append((profile * (along - middle[:, None]) ** 2).sum(1) / area + STRIDE**2)
     # How far each prompt is from the middle of a foreground query's mask, in that mask's own size.
-    away = sum(o**2 / s[:count, None] for o, s in zip(offsets, spreads, strict=True))
-    central = torch.exp(-torch.as_tensor(away) / 2)
+    distance = sum(o**2 / s[:count, None] for o, s in zip(offsets, spreads, strict=True))
+    central = torch.exp(-torch.as_tensor(distance) / 2)
     covers = sample_at(masks[:, None], points)[:, 0]
     nearest = (-torch.cdist(points[:count], points) / HEAT_STRIDE).softmax(0)
 
     clicked = (torch.arange(len(masks), device=masks.device) >= count).float()
-    lead = functional.pad(queries.heat[None] - queries.heat[:, None], (0, len(masks) - count))
-    merged = torch.stack([mine, theirs, central, covers[:count], covers[:, :count].T, nearest], -1)
+    heat_margin = functional.pad(
+        queries.heat[None] - queries.heat[:, None], (0, len(masks) - count)
+    )
+    pair_features = torch.stack(
+        [share_of_own, share_of_other, central, covers[:count], covers[:, :count].T, nearest], -1
+    )
     rivals = (1 - clicked) * (1 - torch.eye(count, len(masks), device=masks.device))
     pairs = [
-        merged * clicked[:, None],
-        merged * rivals[..., None],
-        torch.stack([(4 * lead).tanh(), clicked.expand_as(lead)], -1),
+        pair_features * clicked[:, None],
+        pair_features * rivals[..., None],
+        torch.stack([(4 * heat_margin).tanh(), clicked.expand_as(heat_margin)], -1),
     ]
     size = area[:count].log() - 5
-    slender = size - (spreads[0] + spreads[1])[:count].log() + 6
-    own = [queries.heat, 4 * mine.diagonal() - 3, size, slender, 2 * central.diagonal()]
-    return torch.stack(own, 1), 3 * torch.cat(pairs, -1), torch.maximum(mine, theirs)
+    compactness = size - (spreads[0] + spreads[1])[:count].log() + 6
+    own = [queries.heat, 4 * share_of_own.diagonal() - 3, size, compactness, 2 * central.diagonal()]
+    return (
+        torch.stack(own, 1),
+        3 * torch.cat(pairs, -1),
+        torch.maximum(share_of_own, share_of_other),
+    )
 
 
-def peaks(heat: Tensor, most: int = FOREGROUND_QUERIES) -> Tensor:
-    """Where the foreground queries sit, (n, 2), the hottest first."""
+def peaks(heat: Tensor, limit: int = FOREGROUND_QUERIES) -> Tensor:
+    """The heat map's local maxima (n, 2), in the encoder's pixels, the highest first."""
     top = functional.max_pool2d(heat[None], 3, 1, 1)[0]
     cells = ((heat == top) & (heat.sigmoid() > MIN_HEAT)).nonzero()
-    order = heat[cells[:, 0], cells[:, 1]].argsort(descending=True, stable=True)[:most]
+    order = heat[cells[:, 0], cells[:, 1]].argsort(descending=True, stable=True)[:limit]
     return (cells[order].flip(1) + 0.5) * HEAT_STRIDE
 
 
 def sample_at(maps: Tensor, points: Tensor, stride: int = STRIDE) -> Tensor:
-    """Maps (n, channels, h, w) at points (p, 2) of the encoder's input: (n, channels, p)."""
+    """Sample maps (n, channels, h, w) at points (p, 2) in encoder pixels: (n, channels, p)."""
     size = points.new_tensor(maps.shape[:1:-1]) * stride
     grid = (points / size * 2 - 1).expand(len(maps), 1, -1, 2)
     return functional.grid_sample(maps, grid, padding_mode="border", align_corners=False)[:, :, 0]
@@ -166,7 +179,7 @@ def _block(before: int, after: int, size: int = 3) -> nn.Module:
 
 
 class _ChannelNorm(nn.LayerNorm):
-    """Normalises each cell alone, so a small view and a whole frame are treated alike."""
+    """Normalises each cell alone, so a small crop and a whole frame are treated alike."""
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)

@@ -11,7 +11,7 @@ from vine_seg_ros.networks.segmenter import WIDTH, Segmenter
 
 
 class ErrorNetwork(nn.Module):
-    """From a crop, a segmentation's logits and their entropy, to logits of its being right."""
+    """The error localisation network: predicts where a segmentation of a crop is correct."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -20,18 +20,18 @@ class ErrorNetwork(nn.Module):
         self.body = nn.Sequential(*(separable(WIDTH, 5) for _ in range(3)), nn.Conv2d(WIDTH, 1, 1))
 
     def forward(self, crops: Tensor, logits: Tensor) -> Tensor:
-        """`logits` may hold several segmentations of the batch, one after the other."""
+        """Logits of being correct. `logits` may hold several segmentations of the batch."""
         entropy = functional.binary_cross_entropy_with_logits(
             logits, logits.sigmoid(), reduction="none"
         )
-        seen = self.image(crops.permute(0, 3, 1, 2) * PIXEL_SCALE)
-        seen = seen.repeat(len(logits) // len(crops), 1, 1, 1)
-        right: Tensor = self.body(seen + self.mask(torch.cat([logits, entropy], 1)))
-        return right
+        image = self.image(crops.permute(0, 3, 1, 2) * PIXEL_SCALE)
+        image = image.repeat(len(logits) // len(crops), 1, 1, 1)
+        correct: Tensor = self.body(image + self.mask(torch.cat([logits, entropy], 1)))
+        return correct
 
 
 class EmbeddingSegmenter(nn.Module):
-    """A segmenter that also gives a unit vector for each of its cells."""
+    """A segmenter that also gives a unit vector for each cell, for the contrastive loss."""
 
     def __init__(self, segmenter: Segmenter) -> None:
         super().__init__()
@@ -39,7 +39,7 @@ class EmbeddingSegmenter(nn.Module):
         self.project = nn.Sequential(conv(WIDTH, WIDTH), nn.Conv2d(WIDTH, WIDTH, 1))
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
-        """Logits, vectors, and the encoder's features."""
+        """Mask logits, embeddings, and the encoder's features."""
         features = self.segmenter.encoder(crops)
         decoded = self.segmenter.decode(features)
         vectors = functional.normalize(self.project(decoded).float())
@@ -47,7 +47,7 @@ class EmbeddingSegmenter(nn.Module):
 
 
 class SslEln(nn.Module):
-    """The student, its slow copy, weak decoders that make plausible errors, and their finder."""
+    """The student, its EMA teacher, weak decoders that make plausible errors, and the ELN."""
 
     def __init__(self, pretrained: bool, weak_decoders: int) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""SAM 2.1's two halves, for images of any size instead of its 1024×1024."""
+"""SAM 2.1's image encoder and prompt decoder, for images of any size and not just 1024×1024."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from transformers import Sam2Model
 
-MULTIPLE = 32  # of which the sides of an input must be
-STRIDE = 4  # of the masks
+MULTIPLE = 32  # the sides of the encoder's input are multiples of this
+STRIDE = 4  # input pixels for each cell of a mask
 MEAN, DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, as RGB
 
 
@@ -20,12 +20,12 @@ class Features:
     coarse: Tensor
 
     def to(self, device: torch.device | str, dtype: torch.dtype) -> "Features":
-        """The same features elsewhere, or in another precision."""
+        """The same features on another device, or in another precision."""
         return Features(*(each.to(device, dtype) for each in (self.fine, self.middle, self.coarse)))
 
 
 class ImageEncoder(nn.Module):
-    """The slow half. It is never trained, so its output can be kept."""
+    """The slow half of SAM. It is frozen, so its output can be cached."""
 
     def __init__(self, sam: Sam2Model) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class ImageEncoder(nn.Module):
         self.requires_grad_(False)
 
     def forward(self, image: Tensor) -> Features:
-        """From uint8 BGR (height, width, 3), which is padded on the right and below."""
+        """Encode uint8 BGR (height, width, 3), padded on the right and below to a MULTIPLE."""
         mean, deviation = (torch.tensor(each, device=image.device) for each in (MEAN, DEVIATION))
         pixels = ((image.flip(2) - mean) / deviation).permute(2, 0, 1)[None]
         height, width = image.shape[:2]
@@ -47,7 +47,7 @@ class ImageEncoder(nn.Module):
 
 
 class PromptDecoder(nn.Module):
-    """The quick half: a mask for each prompt."""
+    """The quick half of SAM, which gives a mask for each prompt."""
 
     def __init__(self, sam: Sam2Model) -> None:
         super().__init__()

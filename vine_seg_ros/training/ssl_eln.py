@@ -1,4 +1,4 @@
-"""Teaches a segmenter from a few masks and many unlabelled crops, by SSL-ELN."""
+"""Trains a segmenter on a few masks and many unlabelled crops, by SSL-ELN."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -25,13 +25,13 @@ LOSS_LIMITS = (1.5, 3.0)
 WARM_UP = 0.4  # of the steps, on labelled crops alone
 TEACHER_DECAY = 0.995
 TEMPERATURE = 0.5
-CONTRASTED = 512  # cells in a step
+CONTRASTED = 512  # cells in the contrastive loss of a step
 BATCH = 16
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Labelled crops and, after the warm-up, unlabelled ones as they are and relit."""
+    """Labelled crops and, after the warm-up, unlabelled ones without and with colour jitter."""
 
     crops: Tensor
     masks: Tensor
@@ -40,59 +40,62 @@ class Batch:
 
 
 def ssl_eln_loss(network: SslEln, batch: Batch) -> dict[str, Tensor]:
-    """The parts of the loss. This also moves the teacher, which no gradient reaches."""
+    """The parts of the loss. This also updates the EMA teacher, which no gradient reaches."""
     count = len(batch.crops)
     crops = batch.crops if batch.relit is None else torch.cat([batch.crops, batch.relit])
     logits, vectors, features = network.student(crops)
     losses = mask_loss(logits[:count], batch.masks)
-    own = [each[:count].detach() for each in features]
-    losses |= _error_losses(network, batch, logits[:count].detach(), own)
+    labelled_features = [each[:count].detach() for each in features]
+    losses |= _error_losses(network, batch, logits[:count].detach(), labelled_features)
 
-    # The teacher starts where the warm-up ends.
+    # During the warm-up the teacher is a copy of the student.
     move_towards(network.teacher, network.student, 1 if batch.plain is None else 1 - TEACHER_DECAY)
     if batch.plain is not None:
         with torch.no_grad():
-            guessed, theirs, _ = network.teacher.eval()(batch.plain)
-            trusted = network.errors.eval()(batch.plain, guessed) > 0
+            teacher_logits, teacher_vectors, _ = network.teacher.eval()(batch.plain)
+            trusted = network.errors.eval()(batch.plain, teacher_logits) > 0
             network.errors.train()
-        labels = (guessed > 0).float()
+        labels = (teacher_logits > 0).float()
         errors = functional.binary_cross_entropy_with_logits(
             logits[count:], labels, reduction="none"
         )
         losses["pseudo"] = (errors * trusted).mean()
-        losses["contrast"] = _contrast(vectors[count:], theirs, labels, trusted)
+        losses["contrast"] = _contrast(vectors[count:], teacher_vectors, labels, trusted)
     return losses
 
 
 def _error_losses(
     network: SslEln, batch: Batch, logits: Tensor, features: list[Tensor]
 ) -> dict[str, Tensor]:
+    """The losses of the weak decoders, and of the error network on every decoder's masks."""
     truth = functional.adaptive_avg_pool2d(batch.masks[:, None] / 255, logits.shape[2])
-    best = functional.binary_cross_entropy_with_logits(logits, truth)
-    losses, attempts = {}, [logits]
+    student_loss = functional.binary_cross_entropy_with_logits(logits, truth)
+    losses, predictions = {}, [logits]
     for number, (weak, limit) in enumerate(zip(network.weak, LOSS_LIMITS, strict=True)):
         assert isinstance(weak, Segmenter)
-        attempt = weak.head(weak.decode(features)).float()
-        loss = functional.binary_cross_entropy_with_logits(attempt, truth)
-        losses[f"weak {number}"] = loss * (loss > limit * best)
-        attempts.append(attempt.detach())
-    right = torch.cat([(each > 0) == (truth > 0.5) for each in attempts]).float()
-    share = right.mean((1, 2, 3), keepdim=True)
-    weights = torch.where(right > 0, 1, share / (1 - share).clamp(min=1e-3))  # errors are rare
-    judged = network.errors(batch.crops, torch.cat(attempts)).float()
-    losses["errors"] = functional.binary_cross_entropy_with_logits(judged, right, weights)
+        prediction = weak.head(weak.decode(features)).float()
+        loss = functional.binary_cross_entropy_with_logits(prediction, truth)
+        losses[f"weak {number}"] = loss * (loss > limit * student_loss)
+        predictions.append(prediction.detach())
+    correct = torch.cat([(each > 0) == (truth > 0.5) for each in predictions]).float()
+    share = correct.mean((1, 2, 3), keepdim=True)
+    weights = torch.where(correct > 0, 1, share / (1 - share).clamp(min=1e-3))  # errors are rare
+    error_logits = network.errors(batch.crops, torch.cat(predictions)).float()
+    losses["errors"] = functional.binary_cross_entropy_with_logits(error_logits, correct, weights)
     return losses
 
 
 def _contrast(student: Tensor, teacher: Tensor, labels: Tensor, trusted: Tensor) -> Tensor:
-    """Each trusted cell is drawn to the teacher's cells of its class, and away from the others."""
+    """Pull each trusted cell towards the teacher's cells of its class, and away from others."""
     cells = trusted.flatten().nonzero()[:, 0]
     cells = cells[:: len(cells) // CONTRASTED + 1]
-    ours, theirs = (each.permute(0, 2, 3, 1).flatten(0, 2)[cells] for each in (student, teacher))
+    student_vectors, teacher_vectors = (
+        each.permute(0, 2, 3, 1).flatten(0, 2)[cells] for each in (student, teacher)
+    )
     same = labels.flatten()[cells, None] == labels.flatten()[cells]
-    likeness = ((ours @ theirs.T).float() / TEMPERATURE).exp()
-    others = (likeness * ~same).mean(1, keepdim=True)
-    return (torch.log1p(others / likeness) * same).sum() / same.sum().clamp(min=1)
+    similarity = ((student_vectors @ teacher_vectors.T).float() / TEMPERATURE).exp()
+    others = (similarity * ~same).mean(1, keepdim=True)
+    return (torch.log1p(others / similarity) * same).sum() / same.sum().clamp(min=1)
 
 
 def train_ssl_eln(
@@ -102,7 +105,7 @@ def train_ssl_eln(
     checkpoint: Path,
     on_step: Callable[[int, float], None],
 ) -> tuple[Segmenter, History]:
-    """The student, from ImageNet's weights, so that it has seen no masks but these."""
+    """Train a student from ImageNet's weights, so that it has seen no masks but these."""
     torch.manual_seed(0)
     network, samples = SslEln(True, len(LOSS_LIMITS)), SegmenterBatches([labelled])
 

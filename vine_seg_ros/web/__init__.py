@@ -1,1 +1,5 @@
-"""The labelling page: a server on a project, and its JavaScript in `static`."""
+"""The labelling page: a thin server over `labelling`, and its JavaScript in `static`.
+
+`server.serve` is the entry point, and `app` has the routes. Editing tools are added in
+`labelling.editing`.
+"""

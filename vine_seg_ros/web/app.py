@@ -139,7 +139,7 @@ def make_app(backend: Backend, access: Access) -> FastAPI:
 
 
 def _inside(folder: Path, entry: Entry) -> Entry:
-    """Refuse a frame whose file is a link out of the project, as one from elsewhere may hold."""
+    """Refuse a file that links out of the project, which may have come from someone else."""
     if not (entry.path.is_file() and entry.path.resolve().is_relative_to(folder.resolve())):
         raise VineSegError(f"the file of {entry.name} is not in the project")
     return entry

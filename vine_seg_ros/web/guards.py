@@ -1,4 +1,4 @@
-"""Who may talk to the server. Any page that the user's browser opens can try to."""
+"""Access control. Any site that the user's browser opens can try to reach a local server."""
 
 import ipaddress
 import secrets
@@ -22,14 +22,14 @@ HEADERS = {
 
 @dataclass(frozen=True)
 class Access:
-    """Without a token, only loopback is a name of ours."""
+    """The token that requests need, if any, and the host names that the server answers to."""
 
     token: str = ""
     names: frozenset[str] = frozenset({"localhost"})
 
     @classmethod
     def for_address(cls, address: str, name: str) -> "Access":
-        """For a server that is bound to this address, which the user called `name`."""
+        """The access rules for a server bound to `address`, which the user gave as `name`."""
         if ipaddress.ip_address(address).is_loopback:
             return cls(names=frozenset({"localhost", name.lower()}))
         machine = socket.gethostname().lower()
@@ -37,7 +37,7 @@ class Access:
         return cls(secrets.token_urlsafe(16), names)
 
     def is_ours(self, host: str) -> bool:
-        """A foreign name that resolves to us is how a web page reaches a local server."""
+        """Whether a Host header names this server. Checking it prevents DNS rebinding."""
         try:
             name = urlsplit(f"//{host}").hostname or ""
             return name in self.names or ipaddress.ip_address(name).is_loopback or bool(self.token)
@@ -45,12 +45,12 @@ class Access:
             return False
 
     def admits(self, offered: str) -> bool:
-        """Whether this is the token."""
+        """Whether `offered` is the token."""
         return secrets.compare_digest(offered.encode(), self.token.encode())
 
 
 class Guard:
-    """Middleware that answers a request itself unless it is the user's own."""
+    """Middleware that checks each request's host, origin, token, size and type."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access
@@ -64,9 +64,10 @@ class Guard:
             await send(message)
 
         if scope["type"] == "http":
-            await (self._own_answer(Request(scope)) or self._app)(scope, receive, with_headers)
+            await (self._intercept(Request(scope)) or self._app)(scope, receive, with_headers)
 
-    def _own_answer(self, request: Request) -> Response | None:
+    def _intercept(self, request: Request) -> Response | None:
+        """A refusal, or the redirect that sets the token's cookie; None lets the request pass."""
         headers, host = request.headers, request.headers.get("host", "")
         if not self._access.is_ours(host):
             return refusal(403, "this server does not go by that name; use its address")
@@ -75,9 +76,11 @@ class Guard:
         if self._access.token:
             cookie = f"vine_seg_{(request.scope.get('server') or ('', 0))[1]}"
             if self._access.admits(request.query_params.get("token", "")):
-                welcome = RedirectResponse("/", 303)  # which takes the token out of the address bar
-                welcome.set_cookie(cookie, self._access.token, httponly=True, samesite="lax")
-                return welcome
+                redirect = RedirectResponse(
+                    "/", 303
+                )  # which takes the token out of the address bar
+                redirect.set_cookie(cookie, self._access.token, httponly=True, samesite="lax")
+                return redirect
             bearer = headers.get("authorization", "").removeprefix("Bearer ")
             if not any(map(self._access.admits, (request.cookies.get(cookie, ""), bearer))):
                 return refusal(401, "open the link that `vine-seg serve` printed, with its token")
@@ -92,5 +95,5 @@ class Guard:
 
 
 def refusal(status: int, reason: str) -> JSONResponse:
-    """The one form of all errors."""
+    """An error response, in the form that the page expects."""
     return JSONResponse({"error": reason}, status)

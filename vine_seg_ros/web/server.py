@@ -31,7 +31,7 @@ def serve(
     labelling: LabelSettings,
     teaching: TeachSettings,
 ) -> None:
-    """Ends the process when a signal ends the server."""
+    """Serve the page until a signal arrives, and then end the process."""
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     with blaming(f"cannot listen on {settings.host}, port {settings.port}; try --port 0"):
         listener = socket.create_server((settings.host, settings.port), family=family)

@@ -53,7 +53,7 @@ def test_foreground_queries_match_unclicked_objects_only_and_one_each():
 
 
 @given(st.lists(st.tuples(LOGITS, PLACES, PLACES), min_size=1, max_size=5))
-def test_ownership_is_the_argmax_over_the_whole_frame(patches):
+def test_the_masks_are_the_argmax_over_the_whole_frame(patches):
     stack = np.zeros((len(patches) + 1, 12, 12))
     for layer, (logits, left, top) in zip(stack[1:], patches, strict=True):
         layer[top : top + logits.shape[0], left : left + logits.shape[1]] = logits

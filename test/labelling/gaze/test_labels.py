@@ -72,7 +72,7 @@ def test_the_papers_measures():
     )
 
 
-def test_looks_beside_a_trunk_become_one_object_that_a_person_can_overrule(
+def test_fixations_beside_a_trunk_become_one_object_that_a_person_can_overrule(
     project, sam, view, tmp_path
 ):
     trunk = max(map(view.trunks.mask, range(len(view.trunks))), key=np.sum)

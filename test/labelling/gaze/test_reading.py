@@ -35,7 +35,7 @@ def video(path, shape=(720, 1280), frames=11):
 
 
 def seen(path, **settings):
-    """Each look's frame and pixel."""
+    """Each fixated frame's index, and the pixel of its first fixation."""
     gaze, fixations = fixations_in(path, FixationSettings(**settings))
     return [
         (frame.index, *points[0].round().tolist())

@@ -131,9 +131,9 @@ def test_a_job_on_a_recording_resumes_after_a_kill_and_can_be_cancelled(project,
         assert not node.call("cancel").success
         node.call("label")
         until(lambda: project.counts()["proposed"], 120)
-        helpers = psutil.Process(robot.process.pid).children()
+        workers = psutil.Process(robot.process.pid).children()
         robot.process.kill()
-        until(lambda: not any(each.is_running() and each.status() != "zombie" for each in helpers))
+        until(lambda: not any(each.is_running() and each.status() != "zombie" for each in workers))
     assert project.counts()["waiting"] > 0
     with Robot() as robot:
         node = Labeller(robot, project, recording=row_bag, count=0)

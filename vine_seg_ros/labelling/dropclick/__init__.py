@@ -1,1 +1,6 @@
-"""Labelling with few clicks or none. `settings`, `card` and `weights` import without torch."""
+"""DropClick on SAM 2.1: masks for clicked objects, and proposals for the others.
+
+`labeller.Labeller` is the entry point. For each frame it keeps a `predictor.FramePredictor`, which
+decodes prompts on an `encoded_frame.EncodedFrame`. `teaching` fine-tunes it, and the torch modules
+are in `networks.dropclick`. `settings`, `metadata` and `weights` import without torch.
+"""

@@ -1,4 +1,4 @@
-"""A frame that has been encoded, and decodes prompts."""
+"""A frame's SAM features, and the decoding of prompts on them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,30 +25,30 @@ from vine_seg_ros.networks.dropclick import BACKGROUND_RANGE, HEAT_STRIDE, peaks
 from vine_seg_ros.networks.sam import STRIDE
 
 PROMPTS_AT_ONCE = 4
-SPECK = 0.02  # of a mask's pixels
+SPECK = 0.02  # the share of a mask's pixels below which a separate part is removed
 PIXELS_AT_ONCE = 2**15  # what the processor's cache holds
-MAX_CACHED_QUERIES = 1500  # answers to prompts
+MAX_CACHED_QUERIES = 1500
 
 
 @dataclass(eq=False)
 class Query:
-    """A prompt's mask, before it has met any other."""
+    """One decoded prompt, before overlaps with other masks are resolved."""
 
     prompt: Prompt
-    logits: Array  # at STRIDE
-    token: Tensor
-    cells: Tensor  # the mask's probabilities at STRIDE, flat
+    logits: Array  # (h, w) at STRIDE
+    token: Tensor  # the decoder's output token, (TOKEN,)
+    cells: Tensor  # the mask's probabilities at STRIDE, (h * w,)
     name: str  # of its class; empty if the labeller knows none
-    logit_patch: LogitPatch | None = None  # made only for those that take part in a result
+    logit_patch: LogitPatch | None = None  # cached by `EncodedFrame.logit_patch`
 
 
 class EncodedFrame:
-    """Remembers every query, so a further click costs one prompt. Positions are the frame's."""
+    """Encodes a frame, and caches each decoded prompt. Positions are in the frame's pixels."""
 
     def __init__(self, model: DropClickModel, image: Image) -> None:
         self.model, self.shape = model, (image.shape[0], image.shape[1])
         self.scale = encoder_scale(self.shape, model.metadata.resolution)
-        self.cell = STRIDE / self.scale  # pixels
+        self.cell = STRIDE / self.scale  # the side of a mask's cell, in pixels
         self._colours = ColourSampler(image)
         self._queries: dict[Prompt, Query] = {}
         features = model.encode(rescaled(image, self.scale))
@@ -62,18 +62,18 @@ class EncodedFrame:
             self._background = self.tensor(self._background_at(centres))
 
     def tensor(self, values: ArrayLike) -> Tensor:
-        """On the model's device."""
+        """The values as float32 on the model's device."""
         return torch.as_tensor(values, dtype=torch.float32, device=self.model.device)
 
     def anchors(self) -> tuple[list[Prompt], Tensor]:
-        """The foreground queries' prompts, and their heat."""
+        """The foreground queries: a click at each peak of the heat map, and the peaks' logits."""
         points = peaks(self._shared.heat)
         points = points[(points < self.tensor(self.shape[::-1]) * self.scale).all(1)]
         heat = sample_at(self._shared.heat[None, None], points, HEAT_STRIDE)[0, 0]
         return [((x, y, POSITIVE),) for x, y in (points / self.scale).tolist()], heat
 
     def decode(self, prompts: Sequence[Prompt]) -> list[Query]:
-        """A query for each prompt."""
+        """A query for each prompt. Only those that are not cached run the decoder."""
         if len(self._queries) > MAX_CACHED_QUERIES:
             self._queries.clear()
         new = [each for each in dict.fromkeys(prompts) if each not in self._queries]
@@ -94,7 +94,7 @@ class EncodedFrame:
             self._queries[prompt] = Query(prompt, logits.cpu().numpy(), token, cells, names[kind])
 
     def logit_patch(self, query: Query) -> LogitPatch:
-        """The query's lead over the background, at the frame's own resolution."""
+        """The query's logits less the background's, at the frame's own resolution."""
         if query.logit_patch is None:
             likely = (query.cells.view(self.grid) > 0.2).cpu().numpy()
             left, top, width, height = cv2.boundingRect(likely.view(np.uint8))
@@ -110,7 +110,7 @@ class EncodedFrame:
                 flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
                 borderMode=cv2.BORDER_REPLICATE,
             )
-            # Further down, the background wins whatever its logit is.
+            # Below this, the background wins whatever its logit is.
             rows, columns = (logits > -BACKGROUND_RANGE).nonzero()
             if len(rows):
                 points = (np.column_stack([columns, rows]) + start + 0.5).astype(np.float32)
@@ -119,7 +119,7 @@ class EncodedFrame:
         return query.logit_patch
 
     def cells_of(self, patch: Patch) -> Tensor:
-        """A mask from elsewhere, like a query's `cells`."""
+        """Resample any mask to the form of a query's `cells`."""
         mask, left, top = patch
         cells = cv2.warpAffine(
             np.pad(mask, (0, 1)).astype(np.float32),
@@ -130,6 +130,7 @@ class EncodedFrame:
         return self.tensor(cells.ravel())
 
     def _background_at(self, points: Array) -> Array:
+        """The background's logit at points (n, 2); zero until the labeller is taught."""
         if not self.model.metadata.classes:
             return np.zeros(len(points), np.float32)
         with self.model.running():
@@ -145,7 +146,7 @@ class EncodedFrame:
 
 
 def _without_specks(logits: Array) -> Array:
-    """One stray pixel would stretch the object's box, which a detector is then trained on."""
+    """Remove tiny parts of a mask. They would stretch its box, on which a detector trains."""
     count, parts = cv2.connectedComponents((logits > 0).view(np.uint8))
     if count > 2:
         inside = parts > 0

@@ -28,7 +28,7 @@ from vine_seg_ros.labelling.operations import (
 from vine_seg_ros.perception.pipeline import Pipeline
 
 CACHED_FRAMES = 6  # kept encoded, at about 40 MB each
-MAX_CORRECTIONS = 12  # of a prompt; older corrections live on in the mask
+MAX_CORRECTIONS = 12  # clicks in a prompt; older ones have shaped the mask already
 
 
 @dataclass
@@ -38,7 +38,7 @@ class _CacheSlot:
 
 
 class Labeller:
-    """Gives new labels, for the caller to save. A thread waits only for its own frame."""
+    """Computes a frame's new labels; the caller stores them. Each frame has its own lock."""
 
     def __init__(
         self, project: Project, weights: Path, metadata: LabellerMetadata, threshold: float
@@ -47,11 +47,8 @@ class Labeller:
         self._model = DropClickModel.load(
             weights, metadata, project.labeller if metadata.run else None
         )
-        self._slots, self._lock = (
-            lru_cache(CACHED_FRAMES)(lambda path: _CacheSlot()),
-            threading.Lock(),
-        )
-        self._detecting = threading.Lock()
+        self._slots = lru_cache(CACHED_FRAMES)(lambda path: _CacheSlot())
+        self._lock, self._detecting = threading.Lock(), threading.Lock()
 
     @cached_property
     def _detector(self) -> Pipeline:
@@ -59,7 +56,7 @@ class Labeller:
 
     @contextmanager
     def predictor(self, entry: Entry) -> Iterator[FramePredictor]:
-        """The frame, encoded now or a while ago, for this thread alone."""
+        """The frame's predictor, from the cache if it is there, locked for this thread."""
         with self._lock:
             slot = self._slots(entry.path)
         with slot.lock:
@@ -71,9 +68,10 @@ class Labeller:
             yield slot.predictor
 
     def label(self, entry: Entry, labels: FrameLabels, all_clicked: bool = False) -> FrameLabels:
-        """With masks for the clicked objects and new proposals. A person's masks stay as they are.
+        """Return the labels with masks for their clicks, and with new proposals.
 
-        A reviewed frame gets no proposals, and stays reviewed.
+        A person's masks stay as they are. `all_clicked` asks for no proposals. A reviewed frame
+        gets none either, and stays reviewed.
         """
         reviewed = labels.state == "reviewed"
         fixed = [each for each in labels.objects if each.state in ("reviewed", "rejected")]
@@ -104,7 +102,7 @@ class Labeller:
         return replace(result, state="proposed", confidence=prediction.confidence, maker=maker)
 
     def _class_of(self, name: str) -> int:
-        """The detector's proposals have no name, and add no class to a project that has one."""
+        """A proposal's class id. Those from the detector have no name, and add no second class."""
         known = {each.casefold() for each in self._project.classes().values()}
         if name or "trunk" in known:
             return self._project.class_id(name or "trunk")
@@ -129,7 +127,7 @@ class Labeller:
         )
 
     def correct(self, entry: Entry, labels: FrameLabels, index: int, click: Point) -> FrameLabels:
-        """After a click that grows or trims an object, whose mask then counts as a person's."""
+        """Grow or trim the object at `index` by a click. Its mask then counts as reviewed."""
         old = drawn_object_at(labels, index)
         mask = patch_of(old)
         prompt = old.prompt or _prompt_for(old)
@@ -147,13 +145,13 @@ class Labeller:
         return redrawn(with_object(labels, index, changed), index, new, entry.shape)
 
     def prefetch(self, entry: Entry) -> None:
-        """Do now what a click on this frame would have to wait for."""
+        """Encode the frame and decode its proposals, so that a click need not wait for that."""
         with self.predictor(entry) as predictor:
             predictor.predict([], self._threshold)
 
 
 def _merged(predictor: FramePredictor, clicked: list[LabelledObject]) -> list[LabelledObject]:
-    """Clicks on one object become one prompt."""
+    """Merge the clicks that give the same mask into one object with one prompt."""
     groups = defaultdict(list)
     for each, first in zip(
         clicked, predictor.first_duplicates([each.prompt for each in clicked]), strict=True
@@ -170,7 +168,7 @@ def _merged(predictor: FramePredictor, clicked: list[LabelledObject]) -> list[La
 
 
 def _prompt_for(labelled: LabelledObject) -> Prompt:
-    """For an object that was imported or painted."""
+    """Make up a prompt for an imported or painted object, which has none."""
     mask, left, top = patch_of(labelled)
     if not mask.any():
         return box_prompt(labelled.box)

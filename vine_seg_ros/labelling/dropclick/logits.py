@@ -1,4 +1,4 @@
-"""What each query claims of a frame, and what it gets."""
+"""Gives each pixel to the mask with the highest logit, or to the background."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,26 +9,26 @@ from vine_seg_ros.core.arrays import Array
 from vine_seg_ros.geometry.overlaps import resolve_overlaps
 from vine_seg_ros.geometry.patches import Patch
 
-CERTAIN = 1000.0  # a lead that no network gives
+CERTAIN = 1000.0  # a logit higher than any network gives
 
 
 @dataclass(frozen=True, eq=False)
 class LogitPatch:
-    """By how much a query leads the background, over a patch of the frame."""
+    """A mask's logits less the background's, over a rectangle of the frame."""
 
-    logits: Array
+    logits: Array  # (height, width)
     left: int
     top: int
 
     @classmethod
     def from_mask(cls, patch: Patch) -> "LogitPatch":
-        """For a mask that a person has settled."""
+        """Logits for a person's mask, which keep their pixels against any network's."""
         mask, left, top = patch
         return cls(mask * np.float32(CERTAIN), left, top)
 
 
 def argmax_masks(patches: Sequence[LogitPatch], count: int) -> list[Patch]:
-    """The argmax of the claims and the background: the pixels of the first `count` claims."""
+    """The masks of the first `count` patches, after an argmax over all and the background."""
     corners = np.array([(each.left, each.top) for each in patches], int).reshape(-1, 2)
     sizes = np.array([each.logits.shape[::-1] for each in patches], int).reshape(-1, 2)
     masks = resolve_overlaps(

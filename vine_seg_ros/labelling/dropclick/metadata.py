@@ -1,4 +1,4 @@
-"""What a taught labeller's file says about itself. Reading it needs no torch."""
+"""The metadata in a taught labeller's safetensors file. Reading it needs no torch."""
 
 import json
 from dataclasses import dataclass
@@ -7,30 +7,31 @@ from pathlib import Path
 from vine_seg_ros.core.errors import VineSegError, needs_extra
 
 FORMAT = 1
+METADATA_KEY = "card"  # in the safetensors header
 
 
 @dataclass(frozen=True)
 class LabellerMetadata:
-    """The defaults are those of an untaught labeller."""
+    """How a labeller was taught; the defaults are an untaught one's. Files hold these names."""
 
-    weights: str = "tiny"
-    resolution: int = 640
+    weights: str = "tiny"  # SAM's size or folder
+    resolution: int = 640  # frames are encoded with this many pixels, squared
     classes: tuple[str, ...] = ()  # none until it is taught
-    finds_objects: bool = False  # whether it has seen a frame in which everything was labelled
-    fingerprint: str = ""  # tells one SAM from another
-    run: str = ""  # tells one teaching from another
+    finds_objects: bool = False  # whether it was taught on a fully labelled frame, and so proposes
+    fingerprint: str = ""  # a checksum of the SAM weights that it was taught on
+    run: str = ""  # a hash of the labels and settings that it was taught with
     format: int = FORMAT
 
     @classmethod
     def read(cls, path: Path) -> "LabellerMetadata":
-        """The card in a taught file, or the default where there is no file."""
+        """Read it from a labeller's file, or give the defaults if there is no file."""
         if not path.exists():
             return cls()
         with needs_extra("label"):
             from safetensors import SafetensorError, safe_open
         try:
             with safe_open(path, "numpy") as file:
-                values = json.loads(file.metadata()["card"])
+                values = json.loads(file.metadata()[METADATA_KEY])
             if values["format"] > FORMAT:
                 raise VineSegError(f"{path} is from a later release; update vine_seg_ros")
             return cls(**{**values, "classes": tuple(values["classes"])})
@@ -38,7 +39,7 @@ class LabellerMetadata:
             raise VineSegError(f"{path} is damaged ({error}); delete it and teach again") from error
 
     def maker(self, threshold: float, all_clicked: bool) -> str:
-        """Names whatever decides this labeller's proposals."""
+        """The text stored with this labeller's proposals. It changes whenever they would."""
         if all_clicked:
             source = "clicks alone"
         else:

@@ -1,4 +1,4 @@
-"""A labeller, ready to run: SAM's encoder with a taught or an untaught network."""
+"""Loads and saves DropClick's networks."""
 
 import json
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from transformers.utils import logging as transformers_log
 from vine_seg_ros.core.arrays import Image
 from vine_seg_ros.core.errors import VineSegError
 from vine_seg_ros.core.files import replacing
-from vine_seg_ros.labelling.dropclick.metadata import LabellerMetadata
+from vine_seg_ros.labelling.dropclick.metadata import METADATA_KEY, LabellerMetadata
 from vine_seg_ros.networks.dropclick import DropClick
 from vine_seg_ros.networks.sam import Features, ImageEncoder
 from vine_seg_ros.training.device import best_device, mixed_precision
@@ -25,7 +25,7 @@ from vine_seg_ros.training.device import best_device, mixed_precision
 
 @dataclass(frozen=True, eq=False)
 class DropClickModel:
-    """One thread at a time may use it."""
+    """SAM's frozen image encoder and the trainable network, on one device."""
 
     encoder: ImageEncoder
     network: DropClick
@@ -36,7 +36,7 @@ class DropClickModel:
     def load(
         cls, weights: Path, metadata: LabellerMetadata, taught: Path | None = None
     ) -> "DropClickModel":
-        """SAM from its folder, and what was taught on top of it, if anything."""
+        """Load SAM from the folder `weights`, and over it the file `taught`, if one is given."""
         sam = load_sam(weights)
         fingerprint = f"{sam.no_memory_embedding.detach().double().abs().sum():.4f}"
         if taught and fingerprint != metadata.fingerprint:
@@ -45,7 +45,7 @@ class DropClickModel:
                 "give those weights, or teach again"
             )
         network = DropClick(sam, max(len(metadata.classes), 1))
-        # Untaught, SAM swaps an unsteady mask for one of its alternatives. Teaching uses the first.
+        # Untaught, SAM replaces an unstable mask by an alternative. Teaching trains only the first.
         sam.mask_decoder.dynamic_multimask_via_stability = not metadata.classes
         if taught:
             network.load_state_dict(load_file(taught))
@@ -56,21 +56,21 @@ class DropClickModel:
         )
 
     def save(self, path: Path) -> None:
-        """Write what was taught, whole or not at all."""
+        """Write the trainable network and the metadata, atomically."""
         weights = {
             name: each.cpu().contiguous() for name, each in self.network.state_dict().items()
         }
         with replacing(path) as scratch:
-            save_file(weights, scratch, {"card": json.dumps(asdict(self.metadata))})
+            save_file(weights, scratch, {METADATA_KEY: json.dumps(asdict(self.metadata))})
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """The context for inference."""
+        """The context for inference: no gradients, and mixed precision."""
         with torch.no_grad(), mixed_precision(self.device):
             yield
 
     def encode(self, image: Image) -> Features:
-        """The slow step, on an image that has its size for the encoder."""
+        """Run the image encoder, the slow step, on a BGR image that is already rescaled."""
         with self.running():
             features: Features = self.encoder(
                 torch.from_numpy(np.ascontiguousarray(image)).to(self.device)
@@ -79,7 +79,7 @@ class DropClickModel:
 
 
 def load_sam(weights: Path) -> Sam2Model:
-    """The image model of a SAM 2.1 folder."""
+    """Load the image model from a SAM 2.1 folder."""
     transformers_log.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers_log.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:

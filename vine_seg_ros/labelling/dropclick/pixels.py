@@ -1,4 +1,4 @@
-"""How a frame's pixels reach the network: small for the encoder, and whole for the outlines."""
+"""Prepares a frame's pixels: rescaled for the encoder, and at full size for mask edges."""
 
 import math
 
@@ -7,16 +7,16 @@ import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Image, Shape
 
-LONGEST = 4  # times the resolution, for a frame that is a mere strip
+MAX_SIDE = 4  # times the resolution; it limits very long and thin frames
 
 
 def encoder_scale(shape: Shape, resolution: int) -> float:
-    """The encoder's pixels for each of the frame's."""
-    return min(resolution / math.sqrt(shape[0] * shape[1]), LONGEST * resolution / max(shape))
+    """The factor that gives a frame about `resolution`² pixels."""
+    return min(resolution / math.sqrt(shape[0] * shape[1]), MAX_SIDE * resolution / max(shape))
 
 
 def rescaled(image: Image, scale: float) -> Image:
-    """Without aliasing, and by exactly `scale`, so that one factor maps points both ways."""
+    """Resize without aliasing, by exactly `scale`, so that one factor maps points both ways."""
     least = math.ceil(1 / scale)
     if min(image.shape[:2]) < least:
         image = cv2.copyMakeBorder(image, 0, least, 0, least, cv2.BORDER_REPLICATE)
@@ -25,7 +25,7 @@ def rescaled(image: Image, scale: float) -> Image:
 
 
 class ColourSampler:
-    """Looks up pixels, each with the mean of its neighbours."""
+    """Samples an image's colours, each with the mean of its 5×5 neighbourhood."""
 
     def __init__(self, image: Image) -> None:
         self._layers = np.ascontiguousarray(image), cv2.blur(image, (5, 5))

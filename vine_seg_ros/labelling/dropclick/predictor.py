@@ -1,4 +1,4 @@
-"""One joint answer for a frame: masks for what was clicked, and proposals for the rest."""
+"""Predicts all masks of a frame jointly: for its prompts, and proposals for the rest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from vine_seg_ros.networks.dropclick import Queries
 
 SAME_CLICKED = 0.85  # the IoU from which two clicks are on one object
 SAME_REJECTED = 0.5  # the IoU with a rejected mask that rules a proposal out
-COVERED = 0.85  # the share of a proposal under another mask that displaces it, whatever its score
+COVERED = 0.85  # a proposal with this share under another mask is dropped, whatever its score
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class PredictedMask:
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """A mask for each prompt, in order, and for each object that nobody pointed at."""
+    """A mask for each prompt, in order, and one for each other object that was found."""
 
     prompted: list[PredictedMask]
     proposed: list[PredictedMask]
@@ -41,19 +41,19 @@ class Prediction:
 
 
 class FramePredictor:
-    """Encodes the frame once, and then answers any number of times."""
+    """Encodes a frame once, and then predicts for any number of prompts."""
 
     def __init__(
         self, model: DropClickModel, image: Image, detected: Instances | None = None
     ) -> None:
-        """`detected` stands in for the foreground queries of a labeller that has none yet."""
+        """An untaught labeller has no heat map, and proposes the boxes in `detected` instead."""
         self.encoded, self._detected = EncodedFrame(model, image), detected
         self._anchors, self._heat = self.encoded.anchors()
         if detected is not None:
             self._anchors = [box_prompt(box) for box in detected.boxes.tolist()]
 
     def first_duplicates(self, prompts: Sequence[Prompt]) -> list[int]:
-        """For each prompt, the first one that means the same object, which may be itself."""
+        """For each prompt, the index of the first one on the same object, which may be its own."""
         masks = self._binary([each.cells for each in self.encoded.decode(prompts)])
         same = (_ious(masks, masks) > SAME_CLICKED) | np.eye(len(prompts), dtype=bool)
         firsts: list[int] = []
@@ -85,7 +85,7 @@ class FramePredictor:
             map(LogitPatch.from_mask, fixed)
         )
         patches = argmax_masks(logits, len(scored))
-        # A click is a person's word that something is there, so it gets at least a dot to work on.
+        # A click always gets at least a dot, which the person can then correct.
         if lost := [index for index in range(len(clicked)) if not patches[index][0].any()]:
             for index in lost:
                 dot = disc(prompt_point(prompts[index]), self.encoded.cell, self.encoded.shape)
@@ -109,7 +109,10 @@ class FramePredictor:
         fixed: Sequence[Patch],
         rejected: Sequence[Patch],
     ) -> tuple[list[tuple[Query, float]], float]:
-        """The foreground queries that are objects, and the chance that each decision is right."""
+        """Select proposals from the foreground queries, greedily by score as in NMS.
+
+        Also returns the probability that every query was rightly taken or left.
+        """
         candidates = self.encoded.decode(self._anchors)
         fixed = [each for each in fixed if each[0].any()]
         cells = [each.cells for each in candidates + clicked] + [*map(self.encoded.cells_of, fixed)]
@@ -137,6 +140,7 @@ class FramePredictor:
         return chosen, certainty
 
     def _scores(self, candidates: list[Query], cells: list[Tensor], points: Array) -> Array:
+        """The object score of each candidate, from 0 to 1."""
         queries = Queries(
             torch.stack(cells).view(-1, *self.encoded.grid),
             self.encoded.tensor(points * self.encoded.scale),
@@ -148,6 +152,7 @@ class FramePredictor:
         return logits.sigmoid().cpu().numpy()
 
     def _binary(self, cells: list[Tensor]) -> Tensor:
+        """The masks as rows of 0 and 1, (n, h * w)."""
         none = self.encoded.tensor(np.zeros((0, np.prod(self.encoded.grid))))
         return (torch.stack(cells) > 0.5).float() if cells else none
 
@@ -158,5 +163,5 @@ def _ious(first: Tensor, second: Tensor) -> Array:
 
 
 def _stability(cells: Tensor) -> float:
-    """How little a mask changes with the threshold: 1 if not at all."""
+    """SAM's stability score: 1 for a mask that does not change with the threshold."""
     return float((cells > 0.8).sum() / ((cells > 0.2).sum() + 1))

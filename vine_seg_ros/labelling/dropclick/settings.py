@@ -31,7 +31,9 @@ class TeachSettings(Settings):
         limits=(0, 1024),
         fixed=True,
     )
-    seed: int = setting(0, "Seeds the new layers and the views.", limits=(0, 2**31), fixed=True)
+    seed: int = setting(
+        0, "Seeds the new layers and the augmentation.", limits=(0, 2**31), fixed=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

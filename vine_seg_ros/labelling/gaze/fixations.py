@@ -1,7 +1,7 @@
-"""Fixations: the stretches between saccades.
+"""Finds fixations, the stretches between saccades.
 
-They are told by speed and not by spread, since a vine drifts through the image of someone who walks
-past it with their eyes on it.
+It thresholds velocity and not dispersion, since a vine drifts through the image of someone who
+walks past with their eyes on it.
 """
 
 from dataclasses import dataclass
@@ -15,21 +15,21 @@ from vine_seg_ros.labelling.gaze.samples import Gaze
 SACCADE_SPEED = 0.5  # frame widths a second; about 45 degrees a second on glasses
 WINDOW = 0.02  # seconds before and after a sample, over which its speed is taken
 LONGEST_GAP = 0.075  # seconds without a usable sample that do not end a fixation
-USUAL_SHAPE = (1080, 1920)
+USUAL_SHAPE = (1080, 1920)  # assumed where the scene camera's size is unknown
 
 
 @dataclass(frozen=True, eq=False)
 class Fixation:
-    """Its point is where the eyes were at its middle, which is when its frame was taken."""
+    """One fixation. Its point and its frame are those of its middle sample."""
 
-    start: float
+    start: float  # seconds
     end: float
     middle: int  # the index of that sample
     point: Array  # in the gaze's own units
 
 
 def find_fixations(gaze: Gaze, min_seconds: float) -> list[Fixation]:
-    """Those that last long enough, and lie inside the frame as far as that is known."""
+    """The fixations that last long enough and, as far as that is known, lie in the frame."""
     usable = np.flatnonzero(np.isfinite(gaze.points[:, 0]))
     if len(usable) < 2:
         return []
@@ -40,14 +40,12 @@ def find_fixations(gaze: Gaze, min_seconds: float) -> list[Fixation]:
     half_window = int(np.clip(round(WINDOW / step), 1, 50))
     padded = np.pad(points, ((half_window, half_window), (0, 0)), "edge")
     points = np.median(sliding_window_view(padded, 2 * half_window + 1, axis=0), axis=2)
-    positions = (points * shape[::-1] if gaze.normalised else points) / shape[1]
+    positions = (points * shape[::-1] if gaze.normalised else points) / shape[1]  # in frame widths
 
-    # Between each sample and the next: a gap, another image, or a move over the window around both.
+    # A fixation ends between two samples at a saccade, a gap in time, or a change of image.
     index = np.arange(len(steps))
-    before, after = (
-        np.maximum(index - half_window + 1, 0),
-        np.minimum(index + half_window, len(steps)),
-    )
+    before = np.maximum(index - half_window + 1, 0)
+    after = np.minimum(index + half_window, len(steps))
     travel = np.linalg.norm(positions[after] - positions[before], axis=1)
     breaks = travel > SACCADE_SPEED * np.maximum(times[after] - times[before], step)
     breaks |= (steps < 0) | (steps > max(LONGEST_GAP, 1.5 * step))
@@ -56,7 +54,7 @@ def find_fixations(gaze: Gaze, min_seconds: float) -> list[Fixation]:
 
     edges = np.concatenate([[0], np.flatnonzero(breaks) + 1, [len(times)]])
     firsts, lasts = edges[:-1], edges[1:] - 1
-    # The window has eaten into both ends, and the last sample lasts a step.
+    # The window shortens a fixation at both ends, and the last sample lasts a step.
     margin = np.where(lasts > firsts, (2 * half_window - 1) * step, 0)
     long = times[lasts] - times[firsts] + margin >= min_seconds - 1e-6
     fixations = []

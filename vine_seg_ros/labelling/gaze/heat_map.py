@@ -1,4 +1,4 @@
-"""Where a person looked, as a picture."""
+"""Draws where a person looked."""
 
 import cv2
 import numpy as np
@@ -6,11 +6,11 @@ import numpy as np
 from vine_seg_ros.core.arrays import Array, Image
 
 WIDTH = 960
-SPREAD = 16  # pixels
+SPREAD = 16  # the Gaussian's standard deviation, in pixels
 
 
 def draw_heat_map(image: Image, fractions: Array) -> Image:
-    """Over a grey copy of the image, for points (n, 2) that are fractions of its size."""
+    """Draw the density of points (n, 2), in fractions of the image, over a grey copy of it."""
     height = int(np.clip(round(WIDTH * image.shape[0] / image.shape[1]), 1, 4 * WIDTH))
     grey = cv2.cvtColor(cv2.resize(image, (WIDTH, height)), cv2.COLOR_BGR2GRAY)
     counts = np.histogram2d(fractions[:, 1], fractions[:, 0], (height, WIDTH), ((0, 1), (0, 1)))[0]

@@ -24,7 +24,7 @@ from vine_seg_ros.labelling.loading import load_labeller, sam_folder
 
 @dataclass(frozen=True)
 class GazeResult:
-    """What a recording gave."""
+    """A summary of a labelled recording."""
 
     fixations: int
     frames: int
@@ -34,7 +34,7 @@ class GazeResult:
 
 
 def fixations_in(recording: Path, settings: FixationSettings) -> tuple[Gaze, list[Fixation]]:
-    """This needs no video."""
+    """Read a recording's gaze, and find its fixations. This works without its video."""
     gaze = with_scene(read_gaze(recording, settings))
     return gaze, find_fixations(gaze, settings.duration / 1000)
 
@@ -48,7 +48,7 @@ def label_by_gaze(
     labelling: LabelSettings,
     progress: Progress = silent,
 ) -> GazeResult:
-    """Add a frame for each fixation to the project in `folder`. Reviewed ones stay."""
+    """Add and label each fixated frame in the project in `folder`. Reviewed frames stay."""
     gaze, fixations = fixations_in(recording, reading)
     frames = fixated_frames(gaze, fixations)
     if not fixations:
@@ -65,7 +65,7 @@ def label_by_gaze(
         fixated = {project.entry(frame): np.vstack(each) for frame, each in points.items()}
         if not any(map(len, fixated.values())):
             raise VineSegError(f"no fixation of {gaze.path} lies in a frame of its video or images")
-        heat_maps = _draw(project, gaze, fixated)
+        heat_maps = _write_heat_maps(project, gaze, fixated)
         if settings.method == "clicks":
             sam_folder(project, weights, download=True)
         objects, offset = label_fixations(project, fixated, settings, weights, labelling, progress)
@@ -81,7 +81,10 @@ def label_fixations(
     labelling: LabelSettings,
     progress: Progress = silent,
 ) -> tuple[int, Array]:
-    """Propose labels for frames with their fixations. Returns their count, and the offset."""
+    """Propose labels for frames, each given with its fixations (n, 2) in pixels.
+
+    Returns the number of objects, and the shift that was added to the fixations, in frame widths.
+    """
     offset, objects = np.zeros(2), 0
     if settings.method == "clicks":
         labeller = load_labeller(project, weights, labelling)
@@ -118,7 +121,7 @@ def _by_colour(
     return FrameLabels(tuple(objects), "proposed", confidence=0.0, maker=maker)
 
 
-def _draw(project: Project, gaze: Gaze, fixated: dict[Entry, Array]) -> Path:
+def _write_heat_maps(project: Project, gaze: Gaze, fixated: dict[Entry, Array]) -> Path:
     """A heat map for each still image, or one of all a video's samples over its middle frame."""
     folder = project.folder / "gaze"
     if not gaze.stills:

@@ -13,12 +13,12 @@ from vine_seg_ros.core.errors import VineSegError
 
 MAX_SAMPLES = 20_000_000
 UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-USUAL_STEP = 0.012  # seconds; the unit that brings a table's steps nearest to this is its own
+USUAL_STEP = 0.012  # seconds between a typical tracker's samples
 
 
 @dataclass(frozen=True, eq=False)
 class Gaze:
-    """In time order. A point's origin is the top left; an unusable sample has NaN."""
+    """A recording's samples in time order. The origin is top left; an unusable point is NaN."""
 
     path: Path
     format: str
@@ -39,7 +39,7 @@ class SampleBuffer:
         self.dropped: Counter[str] = Counter()
 
     def add(self, time: float, x: float, y: float, frame: float = 0, problem: str = "") -> None:
-        """A sample, with the reason why it cannot be used if there is one."""
+        """Add a sample. `problem` is the reason why it cannot be used, if there is one."""
         if problem := problem or ("" if math.isfinite(x + y) else "no gaze point"):
             self.dropped[problem] += 1
             x = y = math.nan
@@ -56,7 +56,7 @@ class SampleBuffer:
 
 
 def seconds_per_unit(times: Array) -> float:
-    """For times without a stated unit. It is sure for trackers of 3 to 2,500 samples a second."""
+    """Guess the unit of times from their rate. It is right for 3 to 2,500 samples a second."""
     steps = np.diff(times)
     step = np.median(steps[steps > 0]) if (steps > 0).any() else USUAL_STEP
     return min(UNITS.values(), key=lambda unit: abs(math.log(step * unit / USUAL_STEP)))

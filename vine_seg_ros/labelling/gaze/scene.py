@@ -1,6 +1,6 @@
-"""The frames that the eyes were on.
+"""Finds the frame of the scene video, or the still image, that belongs to each fixation.
 
-They come only from the recording's own folder, and must fit it in size and time: a head camera's
+Frames come only from the recording's own folder, and must fit it in size and time: a head camera's
 gaze means nothing in another camera's frames.
 """
 
@@ -25,13 +25,13 @@ from vine_seg_ros.recordings.video import VIDEO_SUFFIXES, Video
 
 log = logging.getLogger(__name__)
 FixatedFrame = tuple[Frame, Array]  # a frame, and the pixels (n, 2) that were fixated in it
-NAMES = ("world", "scenevideo", "fullstream")  # by which the makers' scene videos go
-INVISIBLE, NEON = (1080, 1088), (1200, 1600)
+NAMES = ("world", "scenevideo", "fullstream")  # the stems of the makers' scene videos
+INVISIBLE, NEON = (1080, 1088), (1200, 1600)  # the scene cameras' height and width
 CLOCKS = ("timestamp_[ns]", "#_timestamps_[seconds]")  # of Pupil Cloud, and of Pupil Player
 
 
 def with_scene(gaze: Gaze) -> Gaze:
-    """With the size of its camera, from the calibration or the video, if it states none."""
+    """Fill in the scene camera's size, from its calibration or its video."""
     calibration = gaze.path.with_name("scene_camera.json")
     if gaze.format.startswith("Pupil Invisible") and calibration.is_file():
         with blaming(calibration):
@@ -45,7 +45,7 @@ def with_scene(gaze: Gaze) -> Gaze:
 
 
 def scene_video(gaze: Gaze) -> Path | None:
-    """The video beside the gaze; of Pupil Core the raw one, which has no gaze drawn in."""
+    """The video beside the gaze file; for Pupil Core the raw one, without gaze drawn in."""
     folder = gaze.path.absolute().parent
     if folder.parent.name == "exports" and (raw := folder.parent.with_name("world.mp4")).is_file():
         return raw
@@ -58,7 +58,7 @@ def scene_video(gaze: Gaze) -> Path | None:
 
 
 def fixated_frames(gaze: Gaze, fixations: Sequence[Fixation]) -> Iterator[FixatedFrame]:
-    """Each frame that has a fixation, once. What does not fit is refused before the first."""
+    """Each frame with its fixations. A video that does not fit the gaze raises at the call."""
     if gaze.stills:
         return _fixated_stills(gaze, fixations)
     if (path := scene_video(gaze)) is None:
@@ -140,6 +140,7 @@ def _fixated_stills(gaze: Gaze, fixations: Sequence[Fixation]) -> Iterator[Fixat
 
 
 def _pixels(gaze: Gaze, points: list[Array], shape: Shape) -> Array:
+    """The points in pixels, without those beyond the frame."""
     pixels = np.array(points) * (shape[::-1] if gaze.normalised else 1)
     inside: Array = pixels[(pixels < shape[::-1]).all(1)]
     return inside

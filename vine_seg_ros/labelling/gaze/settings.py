@@ -31,7 +31,7 @@ class GazeSettings(Settings):
     )
     attention: str = setting(
         "gaze",
-        "Where superpixels look; `gaze` serves glasses and screens.",
+        "Where superpixels search; `gaze` serves glasses and screens.",
         choices=("gaze", "full-frame", "centre", "saliency"),
     )
     radius: float = setting(

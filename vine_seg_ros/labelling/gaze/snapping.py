@@ -1,4 +1,4 @@
-"""From fixations to clicks. Lengths are shares of the frame's width."""
+"""Turns fixations into clicks. The constants' lengths are in frame widths."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,17 +10,18 @@ from vine_seg_ros.datasets.prompts import click_point
 from vine_seg_ros.geometry.patches import Patch, iou
 
 MAX_OFFSET = 0.1
-SCATTER = 0.02  # of a good tracker's fixations round their objects
-MIN_FIXATIONS = 8  # from which an offset is believed
+SCATTER = 0.02  # the standard deviation of a good tracker's fixations
+MIN_FIXATIONS = 8  # needed to estimate an offset
 SNAP_DISTANCE = 0.035  # a fixation that is further from every object is on nothing
-SNAP_DEPTH = 0.004  # inside a mask, beyond which a click is no better
+SNAP_DEPTH = 0.004  # how far inside a mask a click should be
 
 
 def constant_offset(frames: Sequence[tuple[Array, Array]]) -> Array:
-    """What to add to every fixation. Each look gives a frame's fixations and its objects' middles.
+    """Estimate the shift (x, y) to add to every fixation; zero if there is too little evidence.
 
-    Each fixation votes for the shifts that would put it on an object. Those on nothing, and wrong
-    pairs, vote all over the place; the tracker's own error is where the votes agree.
+    `frames` gives each frame's fixations (n, 2) and object centres (m, 2), in frame widths. Each
+    fixation votes for the shifts that would put it on an object. Wrong votes scatter, so mean shift
+    finds the tracker's error where they agree.
     """
     votes = [centres - point for points, centres in frames for point in points]
     votes = [near for each in votes if len(near := each[np.hypot(*each.T) < MAX_OFFSET])]
@@ -38,7 +39,7 @@ def constant_offset(frames: Sequence[tuple[Array, Array]]) -> Array:
 
 
 def snapped(point: Array, masks: Sequence[Patch], width: int) -> tuple[int, Array] | None:
-    """The nearest mask's index and a point well inside it, in pixels; None if none is in reach."""
+    """The nearest mask's index and a point well inside it, in pixels; None if none is near."""
     options = []
     for index, (mask, left, top) in enumerate(masks):
         rows, columns = mask.nonzero()
@@ -60,7 +61,7 @@ def snapped(point: Array, masks: Sequence[Patch], width: int) -> tuple[int, Arra
 def without_repeats(
     points: Sequence[Array], mask_of: Callable[[Array], Patch], width: int
 ) -> list[int]:
-    """The indices of one point for each object: the one nearest to the middle of its own mask."""
+    """The indices of one point for each object: that nearest to the centre of its own mask."""
     masks = [mask_of(each) for each in points]
     off_centre = {
         index: np.hypot(*(click_point(mask, *corner) - point)) / np.sqrt(mask.sum())
@@ -78,5 +79,5 @@ def without_repeats(
 
 
 def _same(first: Patch, second: Patch, apart: float) -> bool:
-    """The nearer two fixations are, the less their masks need to agree."""
+    """Whether two masks are one object. The nearer their fixations, the less they need agree."""
     return iou(first, second) > (0.5 if apart < 2 * SCATTER else 0.7)

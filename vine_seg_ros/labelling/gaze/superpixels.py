@@ -14,7 +14,7 @@ MIN_SALIENT_AREA = 0.1  # of an object's size; smaller spots get no attention ar
 
 
 def segment_by_colour(image: Image, fixations: Array, settings: GazeSettings) -> list[Patch]:
-    """The objects, as the connected parts of what the attention areas hold."""
+    """A mask for each connected region of object colour in the attention areas."""
     scale = WIDTH / image.shape[1]
     size = WIDTH, int(np.clip(round(image.shape[0] * scale), 1, 4 * WIDTH))
     small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
@@ -26,7 +26,7 @@ def segment_by_colour(image: Image, fixations: Array, settings: GazeSettings) ->
 
 
 def attention(image: Image, fixations: Array, settings: GazeSettings) -> Mask:
-    """Discs round the fixations, the centre or the salient spots; or everything."""
+    """The attention areas: discs on the fixations, the centre or salient spots; or everything."""
     area = np.full(image.shape[:2], settings.attention == "full-frame", np.uint8)
     centres = fixations
     if settings.attention == "centre":
@@ -49,6 +49,7 @@ def _salient_spots(image: Image, least: float) -> Array:
 
 
 def _smaller_cluster(image: Image, area: Mask, settings: GazeSettings) -> Mask:
+    """Cluster an area's superpixels by colour into two; the smaller cluster is the objects."""
     rgb = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
     # N = A / S over the area's box keeps a superpixel the size of an object.
     labels = slic(rgb, max(round(area.size / settings.object_size), 2), start_label=0)
@@ -71,6 +72,7 @@ def _smaller_cluster(image: Image, area: Mask, settings: GazeSettings) -> Mask:
 
 
 def _parts(mask: Mask) -> list[Patch]:
+    """The mask's connected components."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     return [
         (labels[top : top + height, left : left + width] == number, left, top)

@@ -1,6 +1,7 @@
-"""Runs functions in a child process that gives way to everything else on the machine.
+"""Runs functions in a child process of idle priority.
 
-A process, because only its end really frees torch's memory, and no crash in it ends the caller.
+It is a process because only its end really frees torch's memory, and because a crash in it does not
+end the caller.
 """
 
 import logging
@@ -25,32 +26,32 @@ SECONDS_TO_END = 1.0
 
 
 class WorkerProcess:
-    """One call at a time. Functions and their arguments must pickle."""
+    """A child process that runs one call at a time. Functions and their arguments must pickle."""
 
     def __init__(self, spare_cores: int = 0) -> None:
         context = multiprocessing.get_context("spawn")
-        self._pipe, theirs = context.Pipe()
+        self._pipe, child_end = context.Pipe()
         threads = max(usable_cores() - spare_cores, 1)
-        self._process = context.Process(target=_serve, args=(theirs, threads), daemon=True)
-        # It inherits the blocked signal, so Ctrl-C cannot interrupt its imports either.
-        resource_tracker.ensure_running()  # whose own start would unblock it
+        self._process = context.Process(target=_serve, args=(child_end, threads), daemon=True)
+        # The child inherits the blocked SIGINT, so Ctrl-C cannot interrupt its imports either.
+        resource_tracker.ensure_running()  # started later, it would unblock SIGINT
         blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             self._process.start()
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
-        theirs.close()
+        child_end.close()
         assert self._process.pid
-        with suppress(AttributeError, OSError):  # Linux alone has this
+        with suppress(AttributeError, OSError):  # only Linux has this
             os.sched_setscheduler(self._process.pid, os.SCHED_IDLE, os.sched_param(0))
 
     @property
     def alive(self) -> bool:
-        """Whether it can still be called."""
+        """Whether the process is still running."""
         return self._process.is_alive()
 
     def call(self, function: Callable[[Progress], T], progress: Progress = silent) -> T:
-        """The function's result. Its progress, its log and its errors appear here."""
+        """Call `function(progress)` in the child, and relay its progress, log and errors."""
         try:
             self._pipe.send(function)
             while True:
@@ -64,7 +65,7 @@ class WorkerProcess:
         except (EOFError, OSError) as error:
             self._process.join(SECONDS_TO_END)
             raise VineSegError(
-                f"the helper process ended with status {self._process.exitcode}; "
+                f"the worker process ended with status {self._process.exitcode}; "
                 "-9 usually means that memory ran out"
             ) from error
         if kind == "error":
@@ -73,7 +74,7 @@ class WorkerProcess:
         return result
 
     def close(self) -> None:
-        """End it, from any thread. A call that is running raises."""
+        """End the process, from any thread. A call that is running raises."""
         self._process.terminate()
         self._process.join(SECONDS_TO_END)
         self._process.kill()

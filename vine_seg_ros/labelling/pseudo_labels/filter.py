@@ -1,4 +1,4 @@
-"""The paper's filter for generated masks. It only flags, since thin trunks trip it."""
+"""The paper's filter for generated masks. It only flags them, since thin trunks fail it too."""
 
 from dataclasses import dataclass
 
@@ -13,14 +13,14 @@ MAX_CONTOURS = 2
 
 @dataclass(frozen=True)
 class MaskStatistics:
-    """What the filter counts in a crop's mask."""
+    """What the filter measures in a crop's mask."""
 
     pixels: int
     contours: int  # of parts and of holes
 
     @classmethod
     def of(cls, mask: Mask) -> "MaskStatistics":
-        """From a 128×128 mask."""
+        """Measure a 128×128 mask."""
         contours, _ = cv2.findContours(
             mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
         )
@@ -28,7 +28,7 @@ class MaskStatistics:
 
     @property
     def flag(self) -> str:
-        """Why a person should look at the mask; empty if there is no reason."""
+        """Why a person should check the mask; empty if there is no reason."""
         reasons = {
             f"only {self.pixels} pixels": self.pixels < MIN_PIXELS,
             f"{self.contours} contours": self.contours > MAX_CONTOURS,

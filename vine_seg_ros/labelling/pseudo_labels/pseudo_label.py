@@ -29,7 +29,7 @@ from vine_seg_ros.recordings.inputs import open_recording
 from vine_seg_ros.recordings.recording import frames_of
 from vine_seg_ros.training.settings import PseudoLabelSettings
 
-Boxed = tuple[LabelledObject, ...]
+Objects = tuple[LabelledObject, ...]
 MAX_UNLABELLED = 10_000  # crops that SSL-ELN keeps in memory, at 48 kB each
 
 
@@ -57,7 +57,7 @@ def pseudo_label(
     examples = read_labels(masks or folder)
     maker = f"pseudo-label by {settings.teacher}"
     with Project.open(folder, create=bool(sources)) as project:
-        boxes: dict[int, Boxed] = {}
+        boxes: dict[int, Objects] = {}
         for frame, objects in _boxes(project, sources, model):
             boxes[frame] = objects
             progress(len(boxes), None, "finding boxes")
@@ -97,9 +97,9 @@ def pseudo_label(
 
 
 def with_masks(
-    teacher: Teacher, image: Image, objects: Boxed
-) -> tuple[Boxed, list[MaskStatistics]]:
-    """The objects, each with a mask in its box and a flag; and what the filter counted."""
+    teacher: Teacher, image: Image, objects: Objects
+) -> tuple[Objects, list[MaskStatistics]]:
+    """The objects with the teacher's masks and the filter's flags, and each mask's statistics."""
     shape, boxes = (image.shape[0], image.shape[1]), np.reshape([o.box for o in objects], (-1, 4))
     bounds, logits = pixel_bounds(boxes, shape), [teacher(image, box) for box in boxes]
     patches = resolve_overlaps(
@@ -116,11 +116,11 @@ def with_masks(
 
 def _boxes(
     project: Project, sources: Sequence[Path], model: ModelSettings
-) -> Iterator[tuple[int, Boxed]]:
+) -> Iterator[tuple[int, Objects]]:
     """Each frame's id in the project, to which it is added if need be, with its boxes."""
     detector = cache(lambda: Pipeline(model))
 
-    def detected(image: Image) -> Boxed:
+    def detected(image: Image) -> Objects:
         found = detector().detect(image)
         return objects_of(found, {name: project.class_id(name) for name in found.classes})
 
@@ -144,7 +144,8 @@ def _boxes(
             yield project.admit(project.receive(frame, origin, image.group))[0], tuple(objects)
 
 
-def _crops(project: Project, boxes: dict[int, Boxed]) -> list[Image]:
+def _crops(project: Project, boxes: dict[int, Objects]) -> list[Image]:
+    """Square crops of the boxes, from evenly spaced frames if there are too many."""
     every = sum(map(len, boxes.values())) // MAX_UNLABELLED + 1
     crops = []
     for frame in [each for each in boxes if boxes[each]][::every]:

@@ -1,4 +1,4 @@
-"""The ways to a mask for every box: SAM as it is, or a teacher that learns from a few masks."""
+"""Teachers, which give a box a mask: stock SAM, or a network trained on a few masks."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -24,10 +24,10 @@ log = logging.getLogger(__name__)
 # From a frame and a box in it to 128×128 logits over the box's square.
 Teacher = Callable[[Image, Array], Array]
 RESOLUTION = 256  # at which SAM sees a crop
-SAM_MARGIN = 16  # pixels of those that untaught SAM gets around the box's square
+SAM_MARGIN = 16  # of those pixels, around the box's square, for stock SAM
 SAM_BIAS = 0.3  # added to its logits, since it leaves out the edge of a trunk
 MIN_STABILITY = 0.6  # the IoU of its masks at logits of 1 and -1
-BACKGROUND_LOGIT = -10.0  # a logit
+BACKGROUND_LOGIT = -10.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class TeacherData:
 
 
 def _crop_with_box(image: Image, box: Array) -> tuple[Image, Array]:
-    """The box's square, and the box within it."""
+    """The square crop around a box, and the box in the crop's pixels."""
     left, top, side = square_of(box)
     return square_crop(image, box), (box - (left, top, left, top)) * CROP_SIZE / side
 
@@ -49,7 +49,7 @@ def _crop_with_box(image: Image, box: Array) -> tuple[Image, Array]:
 def train_teacher(
     data: TeacherData, settings: PseudoLabelSettings, weights: Callable[[], Path]
 ) -> Teacher:
-    """Train the chosen teacher, or go on from its checkpoint. `weights` gives SAM's folder."""
+    """Train the chosen teacher, or resume from its checkpoint. `weights` gives SAM's folder."""
     if settings.teacher == "sam":
         return stock_sam(weights())
     if not any(each.mask for image in data.masks.images for each in image.objects):
@@ -77,7 +77,7 @@ def train_teacher(
 
 
 def stock_sam(weights: Path) -> Teacher:
-    """SAM 2.1 as it is. It gives no mask rather than one that it is unsure of."""
+    """SAM 2.1 without training. It gives no mask rather than an unstable one."""
     from vine_seg_ros.labelling.dropclick.metadata import LabellerMetadata
     from vine_seg_ros.labelling.dropclick.model import DropClickModel
 
@@ -104,6 +104,7 @@ def stock_sam(weights: Path) -> Teacher:
 
 
 def _dropclick(data: TeacherData, steps: int, checkpoint: Path, weights: Path) -> Teacher:
+    """DropClick, fine-tuned on crops with box prompts."""
     # Imported here, since SSL-ELN needs no transformers.
     from vine_seg_ros.labelling.dropclick.encoded_frame import EncodedFrame
     from vine_seg_ros.labelling.dropclick.settings import TeachSettings
@@ -113,9 +114,9 @@ def _dropclick(data: TeacherData, steps: int, checkpoint: Path, weights: Path) -
     for number, example in enumerate(examples_of(data.masks)):
         crop, mask = example.crop()
         if (mask > 127).any():
-            only = LabelledObject(category=1, **masked((mask > 127, 0, 0), mask.shape))
+            labelled = LabelledObject(category=1, **masked((mask > 127, 0, 0), mask.shape))
             png = partial(bytes, cv2.imencode(".png", crop)[1].tobytes())
-            images.append(LabelledImage(str(number), mask.shape, (only,), embedded=png))
+            images.append(LabelledImage(str(number), mask.shape, (labelled,), embedded=png))
     crops, settings = LabelSet(tuple(images), {1: "object"}), TeachSettings(steps, RESOLUTION)
     metadata = metadata_for(crops, "", settings)
     model = fine_tune(weights, metadata, crops, settings, checkpoint, data.on_step, boxed=True)
@@ -123,12 +124,10 @@ def _dropclick(data: TeacherData, steps: int, checkpoint: Path, weights: Path) -
     def segment(image: Image, box: Array) -> Array:
         crop, box = _crop_with_box(image, box)
         encoded = EncodedFrame(model, crop)
-        logit_patch = encoded.logit_patch(*encoded.decode([box_prompt(box.tolist())]))
+        patch = encoded.logit_patch(*encoded.decode([box_prompt(box.tolist())]))
         logits = np.full((CROP_SIZE, CROP_SIZE), BACKGROUND_LOGIT, np.float32)
-        height, width = logit_patch.logits.shape
-        logits[
-            logit_patch.top : logit_patch.top + height, logit_patch.left : logit_patch.left + width
-        ] = logit_patch.logits
+        height, width = patch.logits.shape
+        logits[patch.top : patch.top + height, patch.left : patch.left + width] = patch.logits
         return logits
 
     return segment

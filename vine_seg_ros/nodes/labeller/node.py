@@ -88,6 +88,7 @@ class LabellerNode(Node):
     def _serve_trigger(
         self, action: Callable[[], str], request: Trigger.Request, response: Trigger.Response
     ) -> Trigger.Response:
+        """Answer a service call with what `action` returns, or with the reason why it failed."""
         try:
             response.success, response.message = True, action()
         except (VineSegError, OSError) as error:

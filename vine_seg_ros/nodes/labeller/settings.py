@@ -20,7 +20,7 @@ class LabellerSettings(Settings):
     compressed: bool = setting(False, "Take CompressedImage from `image/compressed`.", fixed=True)
     log_period: float = setting(
         0.0,
-        "Seconds between frames that are logged unasked, if they show something new; 0 is never.",
+        "Seconds between frames that are logged automatically, if they differ enough; 0 is never.",
         limits=(0, 86400),
         fixed=True,
     )

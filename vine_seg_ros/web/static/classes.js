@@ -1,4 +1,4 @@
-// The choice of class, for new objects and for the selected one.
+// The class selector, for new objects and for the selected one.
 
 import { api, complain, element } from "./page.js";
 
@@ -37,7 +37,7 @@ export class Classes {
     element("category").value = this.editor.category ?? "";
   }
 
-  /** By its place in the list, from 1. */
+  /** Choose a class by its place in the list, from 1. */
   press(number) {
     const id = [...this.editor.names.keys()][number - 1];
     if (id !== undefined) this.#choose(id);

@@ -11,14 +11,14 @@ function outline(object) {
   return outlines.get(object);
 }
 
-/** The smallest object under a point or, for a finger, within `reach` of it. */
-export function objectAt(frame, [x, y], reach = 0) {
+/** The smallest object under a point or, for a finger, within `tolerance` of it. */
+export function objectAt(frame, [x, y], tolerance = 0) {
   const area = ({ box }) => (box[2] - box[0]) * (box[3] - box[1]);
   const smallest = (hit) => frame.objects.filter(hit).sort((a, b) => area(a) - area(b))[0];
-  scratch.lineWidth = 2 * reach;
+  scratch.lineWidth = 2 * tolerance;
   return (
     smallest((each) => scratch.isPointInPath(outline(each), x, y, "evenodd")) ??
-    (reach ? smallest((each) => scratch.isPointInStroke(outline(each), x, y)) : undefined)
+    (tolerance ? smallest((each) => scratch.isPointInStroke(outline(each), x, y)) : undefined)
   );
 }
 
@@ -87,7 +87,7 @@ function drawPending(context, { action, points, radius }, pixel) {
   }
 }
 
-export function draw(viewport, { image, frame, pending, brush, hidden, ...look }) {
+export function draw(viewport, { image, frame, pending, brush, hidden, ...options }) {
   const context = viewport.canvas.getContext("2d");
   const pixel = 1 / viewport.scale;
   viewport.apply(context);
@@ -95,7 +95,7 @@ export function draw(viewport, { image, frame, pending, brush, hidden, ...look }
   if (image) context.drawImage(image, 0, 0);
   if (hidden) return;
   const hatch = hatching(context, viewport.scale);
-  for (const object of frame.objects) drawObject(context, object, { ...look, pixel, hatch });
+  for (const object of frame.objects) drawObject(context, object, { ...options, pixel, hatch });
   for (const edit of pending) drawPending(context, edit, pixel);
   if (brush) {
     context.beginPath();

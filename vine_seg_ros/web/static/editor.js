@@ -1,4 +1,5 @@
 // One frame on the canvas: the tools, the selection, and the edits that they make.
+// Each edit's action names a tool in labelling/editing/tools.py.
 
 import { draw, objectAt } from "./drawing.js";
 import { listen } from "./gestures.js";
@@ -6,9 +7,9 @@ import { outbox } from "./outbox.js";
 import { element } from "./page.js";
 import { Viewport } from "./viewport.js";
 
-const RIGHT = 2;
-const LATE_MS = 80;
-const REACH = { touch: 14, pen: 6, mouse: 3 }; // CSS pixels by which a tap may miss a thin trunk
+const RIGHT_BUTTON = 2;
+const LATE_MS = 80; // after this, a click without an answer is drawn as pending
+const TAP_TOLERANCE = { touch: 14, pen: 6, mouse: 3 }; // CSS pixels by which a tap may miss a thin trunk
 const HINTS = {
   box: "Drag a tight box round an object.",
   grow: "Tap what the selected object lacks.",
@@ -24,7 +25,7 @@ export class Editor {
   category = null; // of new objects; null leaves it to the labeller
   hidden = false;
   taught = false;
-  remark = ""; // about the model
+  remark = ""; // the model's state, shown in place of a hint
   #image = null;
   #tool = "add";
   #selection = null; // {token, index, at}: the index is unknown while an edit is on its way
@@ -66,7 +67,7 @@ export class Editor {
     this.update(frame, {});
   }
 
-  /** The frame as the server has it after an edit. */
+  /** Show the frame as the server has it after an edit, and find the selected object in it. */
   update(frame, edit) {
     const changed = frame.revision !== this.frame?.revision;
     this.frame = frame;
@@ -106,9 +107,9 @@ export class Editor {
     if (this.#selection && category !== null) this.#editSelected("classify", { category });
   }
 
-  /** The object under the pointer, or else the selected one. */
+  /** Reject the object under the pointer, or else the selected one. */
   reject() {
-    const object = this.#pointer && this.frame && objectAt(this.frame, this.#pointer, REACH.mouse / this.viewport.scale);
+    const object = this.#pointer && this.frame && objectAt(this.frame, this.#pointer, TAP_TOLERANCE.mouse / this.viewport.scale);
     if (object && object !== this.selected) this.select(this.#pointer, object);
     if (!this.#selection) return this.choose("reject");
     this.#editSelected("reject");
@@ -117,9 +118,9 @@ export class Editor {
 
   tap(point, event) {
     if (!this.frame || !this.viewport.contains(point)) return this.select(null);
-    const tool = event.shiftKey ? "grow" : event.altKey || event.button === RIGHT ? "trim" : this.#tool;
-    const reach = tool === "add" ? 0 : (REACH[event.pointerType] ?? 0) / this.viewport.scale;
-    const object = objectAt(this.frame, point, reach);
+    const tool = event.shiftKey ? "grow" : event.altKey || event.button === RIGHT_BUTTON ? "trim" : this.#tool;
+    const tolerance = tool === "add" ? 0 : (TAP_TOLERANCE[event.pointerType] ?? 0) / this.viewport.scale;
+    const object = objectAt(this.frame, point, tolerance);
     if (tool === "grow" && this.#selection) return this.#editSelected("grow", { points: [point] });
     if (tool === "trim" || tool === "reject") {
       if (object && object !== this.selected) this.select(point, object);
@@ -205,7 +206,7 @@ export class Editor {
   }
 
   #hint() {
-    if (this.frame.state === "waiting" && outbox.opening(this.frame.id)) return "Looking for objects…";
+    if (this.frame.state === "waiting" && outbox.opening(this.frame.id)) return "Finding objects…";
     if (this.#tool === "brush") return this.#selection ? "" : "Paint a new object, or start on one to add to it.";
     if (this.#tool === "grow" && !this.#selection) return "Tap an object to select it.";
     if (this.#tool === "erase" && this.#selection) return "";

@@ -1,7 +1,7 @@
 // Turns the mouse, a pen and fingers into taps, strokes, pans and zooms.
 
-const SLOP = { mouse: 4, pen: 6, touch: 10 }; // CSS pixels that a tap may move
-const MIDDLE = 1;
+const MAX_TAP_MOVE = { mouse: 4, pen: 6, touch: 10 }; // CSS pixels that a tap may move
+const MIDDLE_BUTTON = 1;
 
 /** `editor` gets `tap`, `paint`, `endPainting`, `hover` and `redraw`, and says whether it is `painting`. */
 export function listen(viewport, editor) {
@@ -15,7 +15,7 @@ export function listen(viewport, editor) {
     pointers.set(event.pointerId, event);
     start = event;
     if (gesture === "paint") editor.endPainting(false); // that was the first finger of a pinch
-    if (pointers.size > 1 || event.button === MIDDLE) gesture = "move";
+    if (pointers.size > 1 || event.button === MIDDLE_BUTTON) gesture = "move";
     else gesture = editor.painting && event.button === 0 ? "paint" : "tap";
     if (gesture === "paint") editor.paint(viewport.toFrame(event));
   };
@@ -24,7 +24,7 @@ export function listen(viewport, editor) {
     const last = pointers.get(event.pointerId);
     editor.hover(event.pointerType === "touch" ? null : viewport.toFrame(event));
     if (!last) return;
-    if (gesture === "tap" && distance(event, start) <= (SLOP[event.pointerType] ?? SLOP.mouse)) return;
+    if (gesture === "tap" && distance(event, start) <= (MAX_TAP_MOVE[event.pointerType] ?? MAX_TAP_MOVE.mouse)) return;
     pointers.set(event.pointerId, event);
     if (gesture === "paint") return editor.paint(viewport.toFrame(event));
     gesture = "move";

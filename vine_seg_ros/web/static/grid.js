@@ -4,7 +4,7 @@ import { outbox } from "./outbox.js";
 import { api, complain, element, imageOf } from "./page.js";
 
 const CARDS = 12;
-const MOST_CROPS = 20;
+const MAX_CROPS = 20;
 
 function svg(name, attributes) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", name);
@@ -14,7 +14,7 @@ function svg(name, attributes) {
 
 export class Grid {
   #cards = new Map(); // by the frame's id: {frame, figure}
-  #passed = new Set(); // left unticked, for the editor
+  #passed = new Set(); // frames that were shown already; unticked ones are left for the editor
 
   constructor(strip, open) {
     Object.assign(this, { strip, open });
@@ -81,7 +81,7 @@ export class Grid {
     const whole = card.figure.querySelector(".whole");
     whole.setAttribute("viewBox", `0 0 ${frame.width} ${frame.height}`);
     whole.replaceChildren(picture(), ...frame.objects.map((object) => rejecting(outline(object), object)));
-    const doubtful = frame.objects.toSorted((a, b) => Boolean(b.flag) - Boolean(a.flag) || a.score - b.score).slice(0, MOST_CROPS);
+    const doubtful = frame.objects.toSorted((a, b) => Boolean(b.flag) - Boolean(a.flag) || a.score - b.score).slice(0, MAX_CROPS);
     card.figure.querySelector(".crops").replaceChildren(...doubtful.map(crop));
   }
 }

@@ -9,7 +9,7 @@ import { api, complain, element, imageOf, notify, plural } from "./page.js";
 import { Strip } from "./strip.js";
 
 const POLL_MS = 1500;
-const AHEAD = 2; // frames that are made ready
+const PREFETCHED = 2; // frames after the open one
 
 export const editor = new Editor();
 const strip = new Strip(open);
@@ -41,7 +41,7 @@ async function open(id) {
     const [frame, image] = await Promise.all([api(`frames/${id}`), picture(id)]);
     if (wanted !== id || gridVisits !== visits) return;
     if (!image) notify(`The image of ${frame.name} cannot be loaded.`);
-    const next = strip.todoAfter(id, AHEAD);
+    const next = strip.todoAfter(id, PREFETCHED);
     pictures = new Map(next.map((each) => [each, picture(each)]));
     history.replaceState(null, "", `#${id}`);
     showView("editor");
@@ -56,7 +56,7 @@ async function open(id) {
 
 function accept() {
   const { frame } = editor;
-  // Not before the frame, and its proposals, have been seen.
+  // A frame cannot be accepted before it and its proposals are on the screen.
   if (wanted !== frame?.id || (frame.state === "waiting" && outbox.opening(frame.id) && summary.model.state !== "unavailable")) return;
   editor.edit("accept");
   const [next] = strip.todoAfter(frame.id, 1);
@@ -157,15 +157,15 @@ const IN_EDITOR = {
 
 addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
-  const browsers = (event.ctrlKey || event.metaKey || event.altKey) && !"zy[]".includes(key);
+  const browserShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !"zy[]".includes(key);
   const action = (element("editor").hidden ? (element("grid").hidden ? {} : IN_GRID) : IN_EDITOR)[key];
-  if (!action || browsers || document.querySelector("dialog[open]")) return;
+  if (!action || browserShortcut || document.querySelector("dialog[open]")) return;
   if (key === "enter" && event.target.matches("button:focus-visible")) return; // reached by Tab
   event.preventDefault();
   if (!(event.repeat && key === "enter")) action(event); // a held key must not accept frames unseen
 });
 addEventListener("keyup", ({ key }) => key.toLowerCase() === "h" && hideMasks(false));
-// A pressed button gives the keys back, so that Enter goes on accepting.
+// A clicked button gives up the focus, so that Enter goes on accepting.
 addEventListener("click", ({ detail, target }) => detail && target.closest("button")?.blur());
 
 element("accept").onclick = accept;

@@ -5,13 +5,13 @@ import { Refusal, api, element, notify, plural } from "./page.js";
 const STORAGE = "unsaved edits";
 const RETRY_MS = 1000;
 const UNAUTHORISED = 401;
-const REORDERING = ["open", "add", "box", "undo", "redo"]; // after these, an object is found by its place
+const REORDERING = ["open", "add", "box", "undo", "redo"]; // after these, indices change, so an object is found by a point on it
 
 /** Dispatches "frame" with each frame that the server returns. */
 class Outbox extends EventTarget {
   #edits = JSON.parse(sessionStorage.getItem(STORAGE) ?? "[]");
   #sending = false;
-  #trouble = "";
+  #problem = "";
 
   /** `selection` tells which edits are for the same object, whatever its index becomes. */
   add(frame, edit) {
@@ -20,7 +20,7 @@ class Outbox extends EventTarget {
     this.send();
   }
 
-  /** Proposals for a waiting frame. They go in line, as edits made meanwhile build on them. */
+  /** Ask for a frame's proposals. The request is queued, since edits made meanwhile build on them. */
   open(frame, next) {
     this.#edits = this.#edits.filter((each, at) => at === 0 || each.action !== "open" || this.pending(each.frame).length);
     this.add(frame, { action: "open", next, waiting: frame.state === "waiting" });
@@ -35,7 +35,7 @@ class Outbox extends EventTarget {
   }
 
   async send() {
-    this.#remember();
+    this.#persist();
     if (this.#sending) return;
     this.#sending = true;
     while (this.#edits.length) {
@@ -47,8 +47,8 @@ class Outbox extends EventTarget {
         if (error instanceof Refusal && error.status !== UNAUTHORISED) {
           await this.#refused(edit, error);
         } else {
-          this.#trouble = error instanceof Refusal ? error.message : "no connection";
-          this.#remember();
+          this.#problem = error instanceof Refusal ? error.message : "no connection";
+          this.#persist();
           await new Promise((resume) => setTimeout(resume, RETRY_MS));
         }
       }
@@ -58,7 +58,7 @@ class Outbox extends EventTarget {
 
   #saved(edit, frame) {
     this.#edits.shift();
-    this.#trouble = "";
+    this.#problem = "";
     if (frame.warning) notify(frame.warning);
     // Opening adds proposals and draws saved clicks, so later edits may build on it. But what a
     // person has not seen cannot be accepted.
@@ -71,27 +71,27 @@ class Outbox extends EventTarget {
       if (later.selection && later.selection === edit.selection) later.index = frame.selected;
       else if (REORDERING.includes(edit.action) && frame.revision !== edit.revision) later.index = null;
     }
-    this.#remember();
+    this.#persist();
     this.dispatchEvent(new CustomEvent("frame", { detail: { frame, edit } }));
   }
 
-  /** Later edits of the frame built on this one, so they go with it. */
+  /** Drop a refused edit, and the frame's later edits, which built on it. */
   async #refused(edit, error) {
     const lost = this.pending(edit.frame).length;
     this.#edits = this.#edits.filter((each) => each.frame !== edit.frame);
-    this.#trouble = "";
-    this.#remember();
+    this.#problem = "";
+    this.#persist();
     notify(lost ? `${plural(lost, "edit")} not saved: ${error.message}.` : error.message);
     const frame = await api(`frames/${edit.frame}`).catch(() => null);
     if (frame) this.dispatchEvent(new CustomEvent("frame", { detail: { frame, edit: {} } }));
   }
 
-  #remember() {
+  #persist() {
     sessionStorage.setItem(STORAGE, JSON.stringify(this.#edits));
     const count = this.pending().length;
     const waiting = count ? `${plural(count, "edit")} not saved yet` : "All saved";
-    element("saving").textContent = this.#trouble ? `${waiting}: ${this.#trouble}` : count ? "Saving…" : waiting;
-    element("saving").classList.toggle("trouble", Boolean(this.#trouble));
+    element("saving").textContent = this.#problem ? `${waiting}: ${this.#problem}` : count ? "Saving…" : waiting;
+    element("saving").classList.toggle("trouble", Boolean(this.#problem));
   }
 }
 

@@ -2,7 +2,7 @@
 
 export const element = (id) => document.getElementById(id);
 
-/** The server said no. Any other error means that it could not be asked. */
+/** An error response. Any other error means that the server could not be reached. */
 export class Refusal extends Error {
   constructor(status, message) {
     super(message);
@@ -24,7 +24,7 @@ export const imageOf = (frame, width = 0) =>
 
 export const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
-/** It stays until it is dismissed, as it may say that work was not saved. */
+/** Show a notice. It stays until it is dismissed, as it may say that work was not saved. */
 export function notify(text) {
   element("notice").firstChild.textContent = text;
   element("notice").hidden = false;

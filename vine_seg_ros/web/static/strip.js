@@ -17,7 +17,7 @@ export class Strip {
     new ResizeObserver(() => this.#fill()).observe(element("strip"));
   }
 
-  /** The doubtful first. Without `reorder`, frames keep their places, so that none moves under a finger. */
+  /** Load the order, the least confident first. Without `reorder`, frames keep their places, so that none moves under a finger. */
   async load(reorder) {
     const order = await api("order");
     const known = reorder ? new Map() : this.states;
@@ -44,7 +44,7 @@ export class Strip {
     return this.ids[this.ids.indexOf(id) + step];
   }
 
-  /** The next frames that are not reviewed, going round. */
+  /** The next frames that are not reviewed, wrapping around. */
   todoAfter(id, count) {
     const start = this.ids.indexOf(id);
     const found = [];

@@ -1,6 +1,6 @@
-// Where the frame lies in the canvas. Screen positions are CSS pixels; the frame's are its own.
+// Where the frame lies in the canvas. Screen positions are CSS pixels, and frame positions image pixels.
 
-const MOST_ZOOM = 64;
+const MAX_ZOOM = 64;
 
 export class Viewport {
   scale = 1;
@@ -40,16 +40,16 @@ export class Viewport {
   /** Some of the frame always stays in view. */
   pan(dx, dy) {
     const box = this.canvas.getBoundingClientRect();
-    const held = (at, room, side) => Math.min(Math.max(at, 40 - side * this.scale), room - 40);
-    this.x = held(this.x + dx, box.width, this.#size.width);
-    this.y = held(this.y + dy, box.height, this.#size.height);
+    const clamped = (at, room, side) => Math.min(Math.max(at, 40 - side * this.scale), room - 40);
+    this.x = clamped(this.x + dx, box.width, this.#size.width);
+    this.y = clamped(this.y + dy, box.height, this.#size.height);
     this.fitted = false;
   }
 
   zoom(factor, pointer) {
     const [x, y] = this.toFrame(pointer);
-    const least = 200 / Math.max(this.#size.width, this.#size.height);
-    const scale = Math.min(Math.max(this.scale * factor, least), MOST_ZOOM);
+    const minScale = 200 / Math.max(this.#size.width, this.#size.height);
+    const scale = Math.min(Math.max(this.scale * factor, minScale), MAX_ZOOM);
     const change = this.scale - scale;
     this.scale = scale;
     this.pan(x * change, y * change);

@@ -1,1 +1,1 @@
-"""Fine-tunes DropClick on a few labelled frames."""
+"""Fine-tunes DropClick on a few labelled frames; the entry point is `teach.fine_tune`."""

@@ -1,4 +1,4 @@
-"""Many different views of a few labelled frames."""
+"""Makes many augmented training samples from a few labelled frames."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,29 +20,30 @@ from vine_seg_ros.labelling.dropclick.pixels import (
 )
 from vine_seg_ros.networks.sam import MULTIPLE, STRIDE
 
-UNKNOWN, BACKGROUND = -2, -1  # owners that are not objects
-CROP_SHARE = 0.75  # of the resolution
-MAX_OVERSAMPLING = 2.5  # the most pixels that are kept for one of the encoder's
+UNKNOWN, BACKGROUND = -2, -1  # instance ids of unlabelled pixels, and of the background
+CROP_SHARE = 0.75  # a sample's side, as a share of the resolution
+MAX_OVERSAMPLING = 2.5  # source pixels for each of the encoder's, along one axis
 POINTS_PER_OBJECT = 600
-MAX_OBJECTS = 24  # in a view; memory grows with them
-ALIGNED = 0.4  # objects whose shapes agree more on a direction are never turned far
-Objects = list[tuple[int, float]]  # each one's class and whole area
+MAX_OBJECTS = 24  # in a sample; memory grows with them
+ALIGNED = 0.4  # above this `_alignment`, frames are rotated only a little
+Objects = list[tuple[int, float]]  # each one's class, and its area before cropping
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """An encoder's input with its truth. Positions are in its pixels.
+    """An input for the encoder, with its ground truth. Positions are in its pixels.
 
-    Truth is known at points: first the centres of all mask cells, then more around each object.
+    The truth is given at p points: first the centres of all mask cells, then random ones around
+    each of the n objects.
     """
 
     image: Image
-    points: Array
-    colours: Array
-    instance_ids: Array  # of each point: an object's index, BACKGROUND or UNKNOWN
-    clicks: Array
-    boxes: Array
-    classes: Array
+    points: Array  # (p, 2)
+    colours: Array  # (p, 6), from ColourSampler
+    instance_ids: Array  # (p,): an object's index, BACKGROUND or UNKNOWN
+    clicks: Array  # (n, 2)
+    boxes: Array  # (n, 4)
+    classes: Array  # (n,)
     partial: bool = False  # whether its frame shows objects without labels
 
 
@@ -52,11 +53,11 @@ class _Source:
     instance_ids: Array  # float32, which OpenCV can warp
     boxes: Array
     objects: Objects
-    oversampling: float  # its pixels for one of the encoder's
+    oversampling: float  # its pixels for each of the encoder's, along one axis
 
 
 class SampleGenerator:
-    """Turns, zooms, relights and crowds the frames. A view depends on its number alone."""
+    """Rotates, zooms and relights frames, and pastes objects in. Samples are reproducible."""
 
     def __init__(
         self, frames: Sequence[LabelledImage], classes: Sequence[int], resolution: int, seed: int
@@ -69,10 +70,10 @@ class SampleGenerator:
         self._donors = [
             index for index, frame in enumerate(frames) if any(each.mask for each in frame.objects)
         ]
-        self._turn = 0.2 if _alignment(frames) > ALIGNED else np.pi
+        self._max_angle = 0.2 if _alignment(frames) > ALIGNED else np.pi
 
     def make(self, number: int) -> Sample:
-        """One view."""
+        """The sample with this number, which alone decides it for a given seed."""
         rng = np.random.default_rng([self._seed, number])
         source = self._source(index := self._order[number % len(self._order)])
         side = round(self._side * source.oversampling)
@@ -89,6 +90,7 @@ class SampleGenerator:
         return replace(sample, partial=self._frames[index].partial)
 
     def _read(self, index: int) -> _Source:
+        """Load a frame at its working scale, with a map of instance ids."""
         frame = self._frames[index]
         scale = encoder_scale(frame.shape, self._resolution)
         oversampling = float(np.clip(1 / scale, 1, MAX_OVERSAMPLING))
@@ -117,11 +119,17 @@ class SampleGenerator:
         )
 
     def _warped(
-        self, rng: np.random.Generator, source: _Source, at: Array, to: Array, side: int, by: float
+        self,
+        rng: np.random.Generator,
+        source: _Source,
+        at: Array,
+        to: Array,
+        side: int,
+        scale: float,
     ) -> tuple[Image, Array, Objects]:
-        """The source, turned and zoomed at random, with its point `at` moved `to`."""
-        angle = rng.uniform(-self._turn, self._turn)
-        zoom = by * np.exp(rng.uniform(-0.2, 0.45) + rng.normal(0, 0.08, 2))
+        """Rotate the source and zoom it by about `scale`, with its point `at` moved to `to`."""
+        angle = rng.uniform(-self._max_angle, self._max_angle)
+        zoom = scale * np.exp(rng.uniform(-0.2, 0.45) + rng.normal(0, 0.08, 2))
         linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         linear = linear * zoom * (rng.choice([-1, 1]), 1)
         matrix = np.column_stack([linear, to - linear @ at])
@@ -143,7 +151,7 @@ class SampleGenerator:
         objects: Objects,
         oversampling: float,
     ) -> None:
-        """Add an object from any frame, often so that it touches another."""
+        """Paste in an object from any frame, often touching another. The arguments are changed."""
         donor = self._source(int(rng.choice(self._donors)))
         if not donor.objects:
             return
@@ -152,7 +160,7 @@ class SampleGenerator:
         place = rng.uniform(0, len(image), 2)
         if len(taken) and rng.random() < 0.75:
             place = rng.choice(taken) + rng.normal(0, (box[2:] - box[:2]).max() / 3, 2)
-        pixels, theirs, added = self._warped(
+        pixels, donor_ids, added = self._warped(
             rng,
             donor,
             (box[:2] + box[2:]) / 2,
@@ -160,7 +168,7 @@ class SampleGenerator:
             len(image),
             oversampling / donor.oversampling,
         )
-        mask = theirs == number
+        mask = donor_ids == number
         covered = np.bincount(
             instance_ids[mask & (instance_ids >= 0)].astype(int), minlength=len(objects)
         )
@@ -174,6 +182,7 @@ class SampleGenerator:
     def _sampled(
         self, rng: np.random.Generator, image: Image, instance_ids: Array, objects: Objects
     ) -> Sample:
+        """Choose the points at which the loss is taken, and shrink the image for the encoder."""
         oversampling = len(image) / self._side
         renumbered = np.where(instance_ids >= 0, UNKNOWN, instance_ids)
         kept, clicks, boxes = list[int](), [], []
@@ -188,8 +197,10 @@ class SampleGenerator:
             kept.append(objects[number][0])
             clicks.append(click_point(mask))
             boxes.append((left, top, left + width, top + height))
-            around = rng.uniform(-0.15, 1.15, (POINTS_PER_OBJECT, 2)) * (width + 4, height + 4)
-            points.append(np.clip(around + np.array([left, top]) - 2, 0, len(image) - 1) // 1 + 0.5)
+            offsets = rng.uniform(-0.15, 1.15, (POINTS_PER_OBJECT, 2)) * (width + 4, height + 4)
+            points.append(
+                np.clip(offsets + np.array([left, top]) - 2, 0, len(image) - 1) // 1 + 0.5
+            )
         where = np.concatenate(points)
         columns, rows = where.astype(int).T
         return Sample(
@@ -204,17 +215,17 @@ class SampleGenerator:
 
 
 def _alignment(frames: Sequence[LabelledImage]) -> float:
-    """From 0 for objects that point anywhere, as seen from above, to 1 for parallel lines."""
-    stretches = []
+    """How much objects share a direction: 0 if not at all, as from above; 1 if parallel."""
+    elongations = []
     for mask in [each.mask for frame in frames for each in frame.objects if each.mask][:200]:
         moments = cv2.moments(rle.decode_patch(mask)[0].astype(np.uint8))
-        stretch = complex(moments["mu20"] - moments["mu02"], 2 * moments["mu11"])
-        stretches.append(stretch / (moments["mu20"] + moments["mu02"] + 1))
-    return float(abs(np.mean(stretches)))
+        elongation = complex(moments["mu20"] - moments["mu02"], 2 * moments["mu11"])
+        elongations.append(elongation / (moments["mu20"] + moments["mu02"] + 1))
+    return float(abs(np.mean(elongations)))
 
 
 def _relit(rng: np.random.Generator, image: Image) -> Image:
-    """Milder than the detector's: the labeller stays with one camera, where colour tells much."""
+    """Jitter gain and gamma, but mildly: a labeller stays with one camera, where colour helps."""
     gain = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.02, 3))
     curve = (np.arange(256)[None, :, None] / 255) ** np.exp(rng.normal(0, 0.1)) * gain
     return cv2.LUT(image, np.clip(curve * 255, 0, 255).astype(np.uint8))

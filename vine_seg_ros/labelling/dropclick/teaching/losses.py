@@ -1,4 +1,4 @@
-"""One step of teaching: drop clicks, match the foreground queries, and weigh the errors."""
+"""DropClick's loss: drop some clicks, match foreground queries to objects, and sum the errors."""
 
 from dataclasses import dataclass
 
@@ -23,18 +23,19 @@ from vine_seg_ros.networks.dropclick import (
 )
 from vine_seg_ros.networks.sam import STRIDE, Features
 
-# The paper's weights of cross-entropy and Dice, and of the object score.
-CLICKED, LEARNT, SCORE = (5.0, 5.0), (10.0, 25.0), 10.0
-HEAT, CLASS = 5.0, 2.0
+# The paper's loss weights: cross-entropy and Dice for clicks, the same for foreground queries, and
+# the object score.
+CLICKED, FOREGROUND, SCORE = (5.0, 5.0), (10.0, 25.0), 10.0
+HEAT, CLASS = 5.0, 2.0  # the weights of the heat map and of the class
 SPARE_QUERIES = 3  # beyond one for each object
-DROPS = 4
+DROPS = 4  # subsets of the clicks on which the object score is trained in each step
 MISSED = 0.5  # the share of clicked objects that get no foreground query
-MIN_DICE = 0.5  # of a match that counts as having found its object
+MIN_DICE = 0.5  # from which a matched query counts as having found its object
 
 
 @dataclass(frozen=True, eq=False)
 class TeachingBatch:
-    """A view, its kept features, and the dice for this step."""
+    """One sample, its cached features, and this step's random generator."""
 
     sample: Sample
     features: Features
@@ -60,8 +61,8 @@ def dropclick_loss(network: DropClick, batch: TeachingBatch) -> dict[str, Tensor
     )
     truth = (instance_ids == torch.arange(len(sample.clicks), device=device)[:, None]).float()
     background = network.background(shared, points, tensor(sample.colours))
-    # Where nobody has looked, a mask is wrong, but it does not follow that there is background.
-    # Objects alone would teach that there is none anywhere.
+    # Unlabelled pixels train the masks, but not the background. Nor does a partly labelled frame,
+    # whose objects alone would teach that there is no background anywhere.
     background = torch.where(
         (instance_ids == UNKNOWN) | sample.partial, background.detach(), background
     )
@@ -76,13 +77,13 @@ def dropclick_loss(network: DropClick, batch: TeachingBatch) -> dict[str, Tensor
         logits, tokens = decode(_as_clicks(anchors))
         masks = logits.sigmoid()
         heat = sample_at(shared.heat[None, None], tensor(anchors), HEAT_STRIDE)[0, 0]
-        dice, hot = dice_of(masks, truth), heat.sigmoid().cpu().numpy()
-    queries, found = match(dice, hot, unclicked)
+        dice, heat_scores = dice_of(masks, truth), heat.sigmoid().cpu().numpy()
+    queries, found = match(dice, heat_scores, unclicked)
     prompts = _prompts(rng, sample, clicked, batch.boxed)
     learnt, given = decode(_as_clicks(anchors[queries])), decode(prompts)
 
     side = len(sample.image) // STRIDE
-    everyone = Queries(
+    all_queries = Queries(
         torch.cat([masks, given[0].detach().sigmoid()])[:, : side**2].view(-1, side, side),
         tensor(np.vstack([anchors, *(prompt_point(each) for each in prompts)])),
         tokens,
@@ -90,10 +91,14 @@ def dropclick_loss(network: DropClick, batch: TeachingBatch) -> dict[str, Tensor
     )
     # Scoring is cheap, so it is also taught with further clicks dropped.
     kept = rng.random((DROPS, len(clicked))) < np.linspace(1, 0, DROPS)[:, None]
-    scores = network.relations(everyone, tensor(np.hstack([np.ones((DROPS, len(anchors))), kept])))
+    scores = network.relations(
+        all_queries, tensor(np.hstack([np.ones((DROPS, len(anchors))), kept]))
+    )
     is_object = np.zeros(scores.shape)
     for row, still_clicked in zip(is_object, kept, strict=True):
-        winners, won = match(dice, hot, np.concatenate([unclicked, clicked[~still_clicked]]))
+        winners, won = match(
+            dice, heat_scores, np.concatenate([unclicked, clicked[~still_clicked]])
+        )
         row[winners] = dice[winners, won] > MIN_DICE
     unknown = (masks * (instance_ids == UNKNOWN)).sum(1) > masks.sum(1) / 2
     judged = (tensor(is_object) > 0) | ~unknown
@@ -105,7 +110,7 @@ def dropclick_loss(network: DropClick, batch: TeachingBatch) -> dict[str, Tensor
     }
     if len(objects):
         logits, tokens = (torch.cat(each) for each in zip(learnt, given, strict=True))
-        weights = tensor(np.array([LEARNT] * len(queries) + [CLICKED] * len(clicked)))
+        weights = tensor(np.array([FOREGROUND] * len(queries) + [CLICKED] * len(clicked)))
         losses["masks"] = (weights * _mask_errors(logits, truth[objects])).sum(1).mean()
         classes = torch.as_tensor(sample.classes[objects], device=device)
         losses["class"] = CLASS * functional.cross_entropy(network.classify(tokens), classes)
@@ -113,7 +118,7 @@ def dropclick_loss(network: DropClick, batch: TeachingBatch) -> dict[str, Tensor
 
 
 def kept_clicks(rng: np.random.Generator, count: int) -> Array:
-    """The objects that stay clicked: all or none with a chance of 1/4 each, and else some."""
+    """The indices of the objects that keep their click: all or none at 1/4 each, else some."""
     draw = rng.random()
     if draw < 0.5 or count < 2:
         return np.arange(count if draw % 0.5 < 0.25 else 0)
@@ -121,15 +126,16 @@ def kept_clicks(rng: np.random.Generator, count: int) -> Array:
 
 
 def dice_of(masks: Tensor, truth: Tensor) -> Array:
-    """Of every pair."""
+    """The Dice coefficient (masks, objects) of each mask with each true one."""
     with torch.autocast(masks.device.type, enabled=False):
         return (2 * masks @ truth.T / (masks.sum(1)[:, None] + truth.sum(1) + 1)).cpu().numpy()
 
 
 def match(dice: Array, heat: Array, objects: Array) -> tuple[Array, Array]:
-    """Hungarian matching of foreground queries to these objects: the indices of both.
+    """Hungarian matching of foreground queries to these objects; returns the indices of both.
 
-    Between masks that are about as good, heat decides, since the score can learn only what it sees.
+    Between masks that are about as good, the higher peak of the heat map wins, since the object
+    score sees the heat but not the truth.
     """
     gain = dice[:, objects] * (1 + 2 * heat[:, None])
     queries, columns = linear_sum_assignment(gain, maximize=True)
@@ -139,10 +145,12 @@ def match(dice: Array, heat: Array, objects: Array) -> tuple[Array, Array]:
 def _anchors(
     rng: np.random.Generator, sample: Sample, shared: SharedFeatures, unclicked: Array
 ) -> Array:
-    """The heat map's peaks, a point on each unclicked object that has none, and a stray one.
+    """The points (n, 2) of this step's foreground queries.
 
-    On its own few images the heat map soon makes no mistakes. The stray stands for those to come,
-    and so do the clicked objects whose peaks are hidden: people click on what was missed.
+    They are the heat map's peaks, a point on each unclicked object that has none, and a random one.
+    On its few training images the heat map soon makes no mistakes, so the random point simulates a
+    false peak. Removing the peaks of some clicked objects simulates misses, which are what people
+    click on.
     """
     found = peaks(shared.heat.detach(), len(sample.clicks) + SPARE_QUERIES).cpu().numpy()
     hidden = np.setdiff1d(np.flatnonzero(rng.random(len(sample.clicks)) < MISSED), unclicked)
@@ -170,7 +178,7 @@ def _as_clicks(points: Array) -> Array:
 
 
 def _prompts(rng: np.random.Generator, sample: Sample, objects: Array, boxed: bool) -> Array:
-    """Mostly one click each. Now and then a box or a correction, so that SAM forgets neither."""
+    """A prompt for each object: mostly a click; at times a box or a correction, to retain those."""
     draw, prompts = rng.random(), []
     for each in objects:
         box = sample.boxes[each]
@@ -195,7 +203,7 @@ def _prompts(rng: np.random.Generator, sample: Sample, objects: Array, boxed: bo
 
 
 def _mask_errors(logits: Tensor, truth: Tensor) -> Tensor:
-    """Cross-entropy and Dice (n, 2): the mean of each mask alone and of all in competition."""
+    """Cross-entropy and Dice loss (n, 2), averaged over a sigmoid and a softmax of the masks."""
     joint = functional.pad(logits, (0, 0, 0, 1)).log_softmax(0)[:-1].clamp(max=-1e-6)
     both = torch.stack([logits, joint - torch.log(-torch.expm1(joint))])
     masks = both.sigmoid()
@@ -204,7 +212,7 @@ def _mask_errors(logits: Tensor, truth: Tensor) -> Tensor:
 
 
 def _heat_loss(heat: Tensor, sample: Sample) -> Tensor:
-    """A focal loss towards a bump on each click point, shaped like the object's box."""
+    """A focal loss towards a Gaussian on each click point, shaped like the object's box."""
     centres = cell_centres((heat.shape[0], heat.shape[1]), HEAT_STRIDE)
     spread = np.maximum((sample.boxes[:, 2:] - sample.boxes[:, :2]) / 6, HEAT_STRIDE * 0.6)
     bumps = np.exp(-(((centres[:, None] - sample.clicks) / spread) ** 2).sum(2) / 2)

@@ -18,7 +18,7 @@ from vine_seg_ros.labelling.dropclick.teaching.losses import TeachingBatch, drop
 from vine_seg_ros.networks.sam import MULTIPLE, Features
 from vine_seg_ros.training.loop import TrainingPlan, fit
 
-STEPS_PER_SAMPLE = 4  # encoding costs as much as a step, so a view's features are used again
+STEPS_PER_SAMPLE = 4  # encoding costs as much as a step, so a sample's features are used again
 CACHED_SAMPLES = 100  # whose features are kept, at 2 MB each
 DECODER_RATE, HEAD_RATE = 2e-4, 2e-3
 OBJECT_SIDE = 42  # pixels that the encoder should see of the usual object, as a square
@@ -26,7 +26,7 @@ RESOLUTIONS = (384, 640)  # the upper one keeps teaching and labelling quick
 
 
 def metadata_for(labels: LabelSet, weights: str, settings: TeachSettings) -> LabellerMetadata:
-    """What teaching on these frames will give. Its `run` changes with anything that matters."""
+    """The metadata of the labeller that these frames and settings will give."""
     used = {each.category for image in labels.images for each in image.objects if each.mask}
     return LabellerMetadata(
         weights,
@@ -38,7 +38,10 @@ def metadata_for(labels: LabelSet, weights: str, settings: TeachSettings) -> Lab
 
 
 def _suited_resolution(labels: LabelSet) -> int:
-    """More pixels are not better: the decoder then takes a large plant's leaves for objects."""
+    """The resolution at which the median object is about OBJECT_SIDE pixels square.
+
+    More pixels are not better: the decoder then takes a large plant's leaves for objects.
+    """
     shares = [
         rle.area(each.mask) / (image.shape[0] * image.shape[1])
         for image in labels.images
@@ -58,7 +61,10 @@ def fine_tune(
     on_step: Callable[[int, float], None],
     boxed: bool = False,
 ) -> DropClickModel:
-    """Teach from SAM's own weights, going on from the checkpoint if there is one."""
+    """Train from SAM's own weights, resuming from the checkpoint if there is one.
+
+    With `boxed`, every object is prompted by its box.
+    """
     torch.manual_seed(settings.seed)
     model = DropClickModel.load(weights, metadata)
     numbers = {name: number for number, name in labels.categories.items()}

@@ -1,4 +1,4 @@
-"""Tells from a table's headings whose it is, and so what its numbers mean."""
+"""Recognises a table's tracker by its headings, and so its units and origin."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ POINTS = ("{}", "gaze_{}", "norm_pos_{}", "gaze_point_{}_(mcsnorm)", "gaze_point
 
 @dataclass(frozen=True)
 class Dialect:
-    """Where a table keeps what. None is a column that it lacks, or what it does not state."""
+    """A table's column indices and conventions. None means absent, or not stated."""
 
     name: str
     time: int
@@ -20,13 +20,13 @@ class Dialect:
     y: int
     unit: str | None
     normalised: bool | None
-    origin: str | None
+    origin: str | None  # "" is top left unless --origin says otherwise; None needs --origin
     frame: int | None
     still: int | None
 
 
 def dialect_of(headings: list[str]) -> Dialect | None:
-    """None unless there are columns for a time and a point."""
+    """The dialect of these headings; None unless there are columns for a time and a point."""
     bare = [UNIT.sub("", each) for each in headings]
     time = column(bare, *TIMES)
     shown = column(bare, "presented_media_name")

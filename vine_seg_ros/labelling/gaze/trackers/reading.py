@@ -34,7 +34,7 @@ def gaze_file(path: Path) -> Path | None:
 
 
 def read_gaze(path: Path, settings: FixationSettings) -> Gaze:
-    """A recording's folder, or its gaze file."""
+    """Read the gaze from a recording's folder, or from its gaze file."""
     if not path.exists():
         raise VineSegError(f"{path} does not exist")
     if (file := gaze_file(path)) is None:

@@ -25,7 +25,7 @@ def gaze_table(path: Path) -> tuple[list[str], Rows] | None:
 
 
 def read_gaze_table(path: Path, settings: FixationSettings) -> Gaze:
-    """By its maker's origin, units and clock."""
+    """Read a table, and convert its tracker's units and origin to those of `Gaze`."""
     headings, rows = gaze_table(path) or ([], iter(()))
     if (dialect := dialect_of(headings)) is None:
         raise VineSegError(f"{path} is not a table of gaze: it needs columns such as t, x and y")
@@ -66,6 +66,7 @@ def read_gaze_table(path: Path, settings: FixationSettings) -> Gaze:
 def _collected(
     path: Path, headings: list[str], rows: Rows, dialect: Dialect, least_confidence: float
 ) -> tuple[SampleBuffer, tuple[str, ...]]:
+    """The rows' samples, and the names of the still images that they refer to."""
     checks: dict[str, tuple[int | None, Callable[[str], bool]]] = {
         "not worn": (column(headings, "worn"), lambda cell: cell.lower() in NO),
         "blinks": (
@@ -113,7 +114,7 @@ def _value(cell: str) -> float:
 
 
 def _without_core_blinks(gaze: Gaze) -> Gaze:
-    """Pupil Core keeps them in a file of their own."""
+    """Drop the samples during blinks, which Pupil Core lists in a file of their own."""
     if not (path := gaze.path.with_name("blinks.csv")).is_file():
         return gaze
     points: Array = gaze.points.copy()

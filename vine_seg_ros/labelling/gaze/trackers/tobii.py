@@ -62,7 +62,7 @@ def _gaze(path: Path, name: str, samples: SampleBuffer, unit: float, start: floa
 
 
 def _entries(path: Path) -> Iterator[tuple[int, Any]]:
-    """A recording that ends in mid-line, as when the battery does, keeps its whole lines."""
+    """Each line's number and JSON. A file cut off in mid-line, as by a flat battery, is read."""
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         number = 0
         try:
