@@ -47,10 +47,10 @@ def ours(runtime, precision):
         Stopwatch(),
     )
 
-    def watched(stage, choice):
-        return replace(choice, network=lambda batch: watch.timed(stage, choice.network, batch))
+    def watched(stage, loaded):
+        return replace(loaded, network=lambda batch: watch.timed(stage, loaded.network, batch))
 
-    pipeline.detector.choice = watched("detector", pipeline.detector.choice)
+    pipeline.detector.loaded = watched("detector", pipeline.detector.loaded)
     pipeline.segmenter = watched("segmenter", pipeline.segmenter)
 
     def run(image, boxes):

@@ -24,12 +24,12 @@ def filled(folder, count, state="reviewed"):
     with Project.open(folder, create=True) as project, project.database.writing():
         objects = objects_of(view.trunks, {"trunk": project.class_id("trunk")})[:6]
         objects = tuple(replace(each, state=state) for each in objects)
-        first = project.receive(Frame(view.image, "first.png"), "rendered")
-        original = project.entry(project.admit(first)[0]).path
+        first = project.stage(Frame(view.image, "first.png"), "rendered")
+        original = project.entry(project.add_staged(first)[0]).path
         for number in range(1, count + 1):
             if number > 1:
                 values = {**first.values, "source_name": f"{number}.png", "position": number}
-                project.admit(replace(first, digest=f"{number:032x}.png", values=values))
+                project.add_staged(replace(first, digest=f"{number:032x}.png", values=values))
                 (path := project.entry(number).path).parent.mkdir(exist_ok=True)
                 path.hardlink_to(original)
             project.edit(number, FrameLabels(objects, state, confidence=number * 0.618 % 1))

@@ -51,7 +51,7 @@
     # The names of the classes to keep; by default the model's own choice, such as `trunk`.
     classes: [""]
 
-    # The back end; `auto` takes the first of the others that works. (auto, tensorrt, onnxruntime-
+    # The runtime; `auto` takes the first of the others that works. (auto, tensorrt, onnxruntime-
     # cuda, torch, onnxruntime, openvino)
     runtime: "auto"
 

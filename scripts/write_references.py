@@ -9,12 +9,12 @@ from pathlib import Path
 from vine_seg_ros.core.settings import Settings
 from vine_seg_ros.labelling.dropclick.settings import LabelSettings, TeachSettings, WeightSettings
 from vine_seg_ros.nodes.labeller.settings import LabellerSettings
-from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings, PlaceSettings
+from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings, PositionSettings
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 
 ROOT = Path(__file__).parents[1]
 NODES = {
-    "trunk_segmenter": (NodeSettings, PlaceSettings, DetectionSettings, ModelSettings),
+    "trunk_segmenter": (NodeSettings, PositionSettings, DetectionSettings, ModelSettings),
     "labeller": (LabellerSettings, WeightSettings, LabelSettings, TeachSettings),
 }
 for module in ROOT.glob("vine_seg_ros/**/settings.py"):

@@ -196,6 +196,14 @@ def test_validation_frames_are_the_end_of_each_recording_cut_at_a_gap(project):
     assert held == [f"{seed}.png" for seed in (*range(60, 65), 110, 109)]
 
 
+def test_a_click_that_has_no_mask_yet_is_not_taught_as_background(project):
+    drawn = thing(block(0, 0, 4, 4))
+    click = replace(drawn, mask=None, state="clicked", prompt=((9.5, 9.5, 1),), clicks=1)
+    project.edit(add(project, 0), FrameLabels((drawn, click), "reviewed"))
+    (image,) = labels_of(project).images
+    assert (image.objects, image.partial) == ((drawn,), True)
+
+
 def test_a_project_of_format_1_opens_whole(tmp_path):
     with closing(sqlite3.connect(tmp_path / "project.sqlite")) as sql:
         sql.executescript(Path(__file__).with_name("project_format_1.sql").read_text())

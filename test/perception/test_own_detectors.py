@@ -122,7 +122,7 @@ def test_a_file_that_is_no_detector_is_refused(tmp_path, name, reason):
 def test_an_fp16_engine_of_a_users_graph_must_agree_with_it(tmp_path, fake_gpu, fault, precision):
     fake_gpu.set(FAKE_TRT_FAULT=fault)
     path = constant_detector(tmp_path / "own.onnx", *LAYOUTS["yolov8"])
-    assert str(Pipeline(ModelSettings(detector=path)).detector.choice) == f"tensorrt {precision}"
+    assert str(Pipeline(ModelSettings(detector=path)).detector.loaded) == f"tensorrt {precision}"
 
 
 def test_an_ultralytics_engine_runs_with_its_class_names(tmp_path, fake_gpu, view):

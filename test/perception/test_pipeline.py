@@ -100,7 +100,7 @@ def test_posts_come_with_masks_but_only_when_asked_for(pipeline, view):
 def test_of_an_object_that_scores_as_both_the_better_class_wins(trunk, post, expected, row):
     grid, tested = np.zeros((1, 6, 8, 8), np.float32), Pipeline.load()
     grid[0, :4], grid[0, 4, 4, 4], grid[0, 5, row, 4] = 24, trunk, post
-    tested.detector.choice = replace(tested.detector.choice, network=lambda _: grid)
+    tested.detector.loaded = replace(tested.detector.loaded, network=lambda _: grid)
     assert tested.detect(np.zeros((64, 64, 3), np.uint8)).classes == expected
 
 
@@ -172,5 +172,5 @@ def test_unwanted_classes_do_not_crowd_out_a_wanted_one(monkeypatch, view):
     grid, tested = np.zeros((1, 6, 8, 8), np.float32), Pipeline.load()
     grid[0, :4], grid[0, 4, 1, 1], grid[0, 5, 6, 6] = 6, 0.5, 0.9
     tested.detector.merges_boxes = False  # as a user's YOLO
-    tested.detector.choice = replace(tested.detector.choice, network=lambda _: grid)
+    tested.detector.loaded = replace(tested.detector.loaded, network=lambda _: grid)
     assert tested.detect(view.image[:64, :64]).classes == ("trunk",)

@@ -3,3 +3,5 @@
 Start at `segment.segment`. Each frame's result goes into the `journal`, under one of the `keys`. To
 write something besides instances.json, add it to `outputs.ExtraOutputs`.
 """
+
+__all__ = ["inference", "outputs", "segment"]

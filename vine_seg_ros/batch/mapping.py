@@ -20,7 +20,7 @@ PATH_STEP = 0.2  # metres between the stored points of the camera's path
 
 
 @dataclass(frozen=True)
-class Mapped:
+class MapSummary:
     """How many vines and gaps a written map has."""
 
     vines: int
@@ -48,7 +48,7 @@ class Mapper:
         tracked = self._tracker.associate(found, stamp_ns, state)
         return tracked.found, self._tracker.locate(tracked, state)
 
-    def write(self, out: Path) -> Mapped | None:
+    def write(self, out: Path) -> MapSummary | None:
         """Write `vines.csv` and `plan.svg` into a folder, unless no frame had a camera state."""
         if not self._camera_path:
             return None
@@ -57,7 +57,7 @@ class Mapper:
         gaps = gaps_between(vines)
         write_vines(out / "vines.csv", vines)
         write_plan(out / "plan.svg", vines, gaps, np.array(self._camera_path))
-        return Mapped(len(vines), len(gaps))
+        return MapSummary(len(vines), len(gaps))
 
     def _collect(self, landmark: Landmark) -> None:
         if candidate := Candidate.of(landmark):

@@ -20,7 +20,7 @@ from vine_seg_ros.batch.inference import (
 from vine_seg_ros.batch.journal import PATH_DIGITS, Journal, open_journal
 from vine_seg_ros.batch.keys import key_of, run_fingerprint
 from vine_seg_ros.batch.legacy_keys import legacy_keys, legacy_path_key
-from vine_seg_ros.batch.mapping import Mapped, Mapper
+from vine_seg_ros.batch.mapping import Mapper, MapSummary
 from vine_seg_ros.batch.outputs import ExtraOutputs, Write
 from vine_seg_ros.batch.pipeline_pool import PipelinePool
 from vine_seg_ros.core.concurrency import prefetch
@@ -45,7 +45,7 @@ class Summary:
     objects: int
     classes: tuple[str, ...]
     failures: list[str]
-    mapped: Mapped | None
+    mapped: MapSummary | None
 
 
 def segment(

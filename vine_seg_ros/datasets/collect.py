@@ -44,11 +44,11 @@ def collect(
         if only == set():
             continue
         origin = str(recording.path.resolve())
-        staging = (partial(project.receive, each, origin) for each in frames_of(recording, only))
+        staging = (partial(project.stage, each, origin) for each in frames_of(recording, only))
         with closing(in_threads(staging)) as staged_frames:
             for batch in batched_by_time(staged_frames):
                 with project.database.writing():
-                    added += sum(project.admit(staged)[1] for staged in batch)
+                    added += sum(project.add_staged(staged)[1] for staged in batch)
                 done += len(batch)
                 progress(done, total, "adding frames")
     return Collected(picked or done, added)

@@ -88,7 +88,7 @@ def _store(
             ids = ids or {number: project.class_id(name, number) for number, name in names.items()}
             for frame, labels in batch:
                 number, new = (
-                    project.admit(frame) if isinstance(frame, StagedFrame) else (frame, False)
+                    project.add_staged(frame) if isinstance(frame, StagedFrame) else (frame, False)
                 )
                 objects = tuple(
                     replace(o, category=ids.get(o.category, o.category)) for o in labels.objects
@@ -122,7 +122,7 @@ def _from_project(project: Project, other: Project, remarks: Counter[str]) -> It
             _skip(remarks, error)
             continue
         frame = replace(frame, stamp_ns=entry.stamp_ns, frame_id=entry.frame_id)
-        yield partial(project.receive, frame, entry.origin, entry.split), labels
+        yield partial(project.stage, frame, entry.origin, entry.split), labels
 
 
 def _from_files(
@@ -144,7 +144,7 @@ def _from_files(
         except VineSegError as error:
             _skip(remarks, error)
             continue
-        stage = partial(project.receive, frame, str(source.resolve()), image.group)
+        stage = partial(project.stage, frame, str(source.resolve()), image.group)
         yield stage, _labels(image, source, remarks)
 
 

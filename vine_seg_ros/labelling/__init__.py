@@ -7,3 +7,15 @@
 - `dropclick`: the labeller itself, which turns clicks into masks and proposes other objects.
 - `gaze`, `pseudo_labels`: the commands `gaze` and `pseudo-label`.
 """
+
+__all__ = [
+    "dropclick",
+    "editing",
+    "errors",
+    "gaze",
+    "jobs",
+    "label",
+    "loading",
+    "operations",
+    "pseudo_labels",
+]

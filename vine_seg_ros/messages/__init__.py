@@ -7,3 +7,5 @@ To add an output topic, list it in `results.TOPICS`, and return its message from
 of `results.ImageResult` (2D) or `spatial.PositionResult` (3D). The node then publishes it. A type
 from vision_msgs must also be in `definitions`, for bags.
 """
+
+__all__ = ["definitions", "reading", "results", "settings", "spatial", "synchroniser", "writing"]

@@ -3,3 +3,15 @@
 `detector` and `segmenter` run on the robot. `teacher`, `stock` and `eln` serve training alone, and
 `sam` and `dropclick` the labeller.
 """
+
+__all__ = [
+    "blocks",
+    "detector",
+    "dropclick",
+    "eln",
+    "sam",
+    "segmenter",
+    "stock",
+    "teacher",
+    "weights",
+]

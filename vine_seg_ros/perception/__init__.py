@@ -3,3 +3,5 @@
 `pipeline` is the entry point. `detector` is ours and `yolo` a user's own; `runtimes` runs their
 networks; `doctor` checks and times all of it on this machine.
 """
+
+__all__ = ["doctor", "pipeline", "runtimes", "settings"]

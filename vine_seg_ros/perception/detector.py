@@ -32,7 +32,7 @@ class Candidates:
 class Detector(Protocol):
     """Our detector, or a user's."""
 
-    choice: LoadedNetwork
+    loaded: LoadedNetwork
     classes: tuple[str, ...]
     default_classes: tuple[str, ...]  # those that are reported unless the user names others
     confidence: float  # the default threshold
@@ -45,7 +45,7 @@ class Detector(Protocol):
         ...
 
 
-def checked_finite(choice: LoadedNetwork, output: Array) -> Array:
+def checked_finite(loaded: LoadedNetwork, output: Array) -> Array:
     """Return a network's output, or raise: NaN scores would pass for a frame without trunks."""
     if not np.isfinite(output).all():
         raise VineSegError(
@@ -59,13 +59,13 @@ class GridDetector:
 
     merges_boxes = True
 
-    def __init__(self, choice: LoadedNetwork, manifest: Manifest) -> None:
-        self.choice, self.classes, self.confidence = choice, manifest.classes, manifest.confidence
+    def __init__(self, loaded: LoadedNetwork, manifest: Manifest) -> None:
+        self.loaded, self.classes, self.confidence = loaded, manifest.classes, manifest.confidence
         self.default_classes, self._size = manifest.default_classes, manifest.input_size
 
     def propose(self, image: Image, confidence: float) -> Candidates:
         letterbox = Letterbox.around(image.shape[:2], self._size)
-        grid = checked_finite(self.choice, self.choice.network(letterbox.apply(image)[None]))[0]
+        grid = checked_finite(self.loaded, self.loaded.network(letterbox.apply(image)[None]))[0]
         values = grid.reshape(len(grid), -1)
         cells = np.flatnonzero(values[4:].max(0) >= confidence)
         found = values[:, cells].T

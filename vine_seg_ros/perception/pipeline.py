@@ -66,7 +66,7 @@ class Pipeline:
     @property
     def runtime(self) -> str:
         """The runtime and precision really in use, such as `tensorrt fp16`."""
-        detector, segmenter = str(self.detector.choice), str(self.segmenter)
+        detector, segmenter = str(self.detector.loaded), str(self.segmenter)
         return (
             detector if detector == segmenter else f"{detector} (detector), {segmenter} (segmenter)"
         )

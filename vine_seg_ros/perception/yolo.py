@@ -36,14 +36,14 @@ class YoloDetector:
     confidence = 0.25  # Ultralytics' default
     merges_boxes = False
 
-    def __init__(self, choice: LoadedNetwork, layout: str) -> None:
-        self.choice = choice
-        shape, metadata = choice.network.input_shape, read_metadata(choice.graph.path)
+    def __init__(self, loaded: LoadedNetwork, layout: str) -> None:
+        self.loaded = loaded
+        shape, metadata = loaded.network.input_shape, read_metadata(loaded.graph.path)
         if (
             len(shape) != 4
             or shape[0] not in (1, -1)
             or shape[1] != 3
-            or "float" not in choice.network.input_dtype
+            or "float" not in loaded.network.input_dtype
         ):
             raise VineSegError(
                 f"its input is {choice.network.input_dtype} {shape}, "
@@ -53,7 +53,7 @@ class YoloDetector:
             raise VineSegError(f"it is a {metadata['task']} model; export a detection model")
 
         canvas = (shape[2], shape[3]) if min(shape[2:]) > 0 else (FREE_SIZE, FREE_SIZE)
-        output = choice.network(np.zeros((1, 3, *canvas), choice.network.input_dtype)).shape
+        output = loaded.network(np.zeros((1, 3, *canvas), loaded.network.input_dtype)).shape
         self._layout = layouts.layout_of(output, canvas, layout)
         count = layouts.class_count(output, self._layout)
         names = _names(metadata.get("names", "[]"))
@@ -66,14 +66,14 @@ class YoloDetector:
         )
 
     def propose(self, image: Image, confidence: float) -> Candidates:
-        height, width = self.choice.network.input_shape[2:]
+        height, width = self.loaded.network.input_shape[2:]
         if min(height, width) > 0:
             letterbox = Letterbox.into(image.shape[:2], (height, width))
         else:
             letterbox = Letterbox.around(image.shape[:2], FREE_SIZE, stride=64)
         batch = planar_rgb([letterbox.apply(image)])
-        network = self.choice.network
-        output = checked_finite(self.choice, network(batch.astype(network.input_dtype, copy=False)))
+        network = self.loaded.network
+        output = checked_finite(self.loaded, network(batch.astype(network.input_dtype, copy=False)))
         found = layouts.decode(output[0], self._layout, confidence)
         if not np.all((found.labels >= 0) & (found.labels < len(self.classes))):
             raise VineSegError(
@@ -113,13 +113,13 @@ def load_yolo(settings: ModelSettings, probe: Image) -> YoloDetector:
             return {"fp16": replace(exported, precision="fp16"), "fp32": exported}
         return {"fp32": exported}
 
-    def check(choice: LoadedNetwork) -> None:
-        found = YoloDetector(choice, settings.layout).propose(probe, 0)
+    def check(loaded: LoadedNetwork) -> None:
+        found = YoloDetector(loaded, settings.layout).propose(probe, 0)
         has_onnxruntime = importlib.util.find_spec("onnxruntime") is not None
         if (
-            choice.runtime == "tensorrt"
+            loaded.runtime == "tensorrt"
             and not is_engine
-            and (has_onnxruntime or choice.graph != exported)
+            and (has_onnxruntime or loaded.graph != exported)
         ):
             runtime = "onnxruntime" if has_onnxruntime else "tensorrt"
             reference = LoadedNetwork(open_network(runtime, exported, settings), runtime, exported)

@@ -3,3 +3,5 @@
 Open one with `inputs.open_recording`, and read it with `recording.frames_of`. A new kind of input
 implements `recording.Recording`, and is recognised in `inputs`.
 """
+
+__all__ = ["bags", "inputs", "recording", "selection", "settings", "video"]

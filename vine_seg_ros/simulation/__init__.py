@@ -5,3 +5,5 @@ frame. `drive.drive` adds a robot's depth and odometry, with or without their er
 
 The world is in metres, with x along the rows, y to the left and z up.
 """
+
+__all__ = ["drive", "renderer", "settings", "viewpoints", "vineyard", "workload"]

@@ -11,3 +11,5 @@ Start at `tracker.Tracker`, which owns all tracking state and has two steps for 
 results: `target_selector` picks the trunks to segment, `surface` gives a trunk's point cloud, and
 `rows` makes a map of a whole drive. A new output belongs beside those.
 """
+
+__all__ = ["classes", "landmark", "rows", "surface", "target_selector", "tracker"]

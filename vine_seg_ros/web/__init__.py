@@ -3,3 +3,5 @@
 `server.serve` is the entry point, and `app` has the routes. Editing tools are added in
 `labelling.editing`.
 """
+
+__all__ = ["server", "settings"]

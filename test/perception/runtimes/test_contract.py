@@ -57,7 +57,7 @@ def test_a_back_end_agrees_with_float32_at_every_shape(
     runs = [(tested.segmenter, reference.segmenter, crops[8 - count : 8]) for count in (1, 8, 3, 1)]
     for rows, columns in ((480, 640), (384, 320), (480, 640)):
         runs.append(
-            (tested.detector.choice, reference.detector.choice, view.image[None, :rows, :columns])
+            (tested.detector.loaded, reference.detector.loaded, view.image[None, :rows, :columns])
         )
     outputs = [
         ours.network(batch) for ours, _, batch in runs

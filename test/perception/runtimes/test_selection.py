@@ -6,12 +6,12 @@ import pytest
 
 from vine_seg_ros import Pipeline, VineSegError
 from vine_seg_ros.core.machine import jetson
-from vine_seg_ros.perception.runtimes import selection as choice
+from vine_seg_ros.perception.runtimes import selection
 from vine_seg_ros.perception.runtimes.model_folder import FORMAT, shipped_model
 from vine_seg_ros.perception.runtimes.probe import Probe
 from vine_seg_ros.perception.settings import ModelSettings
 
-needs_no_gpu = pytest.mark.skipif(choice.has_gpu(), reason="this machine has a GPU")
+needs_no_gpu = pytest.mark.skipif(selection.has_gpu(), reason="this machine has a GPU")
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_a_runtime_that_a_jetson_lacks_gets_a_remedy_without_pip(
         raise error
 
     monkeypatch.setattr(jetson, "RELEASE_FILE", tmp_path)
-    monkeypatch.setattr(choice, "open_network", open_network)
+    monkeypatch.setattr(selection, "open_network", open_network)
     with pytest.raises(VineSegError, match=remedy) as raised:
         Pipeline.load(runtime=runtime)
     assert "pip" not in str(raised.value)
@@ -72,7 +72,7 @@ def test_a_runtime_that_a_jetson_lacks_gets_a_remedy_without_pip(
 def test_int8_is_the_default_only_where_it_is_fast_and_accurate(
     monkeypatch, model, fast, accurate, expected
 ):
-    monkeypatch.setattr(choice, "has_any", lambda *features: fast)
+    monkeypatch.setattr(selection, "has_any", lambda *features: fast)
     edit_manifest(model, int8=["detector", "segmenter"] if accurate else [])
     assert Pipeline.load(model).runtime.split()[1:] == [expected]
 

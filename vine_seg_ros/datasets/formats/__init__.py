@@ -4,3 +4,5 @@ To add a format, write a module with a reader that returns a `LabelSet`, and a w
 counts of what the format cannot hold. Then let `reading` recognise its files, add the writer to
 `datasets.export_labels`, and add its name to `datasets.settings.ExportSettings`.
 """
+
+__all__ = ["coco", "crops", "labelme", "masks", "reading", "voc", "yolo_writer"]

@@ -3,3 +3,5 @@
 Use it through `project.Project`. `database` has the schema, `history` the versions of a frame's
 labels, and `splits` turns a project into a `LabelSet`.
 """
+
+__all__ = ["frame_log", "history", "lookup", "project", "splits"]

@@ -31,6 +31,11 @@ class FrameLabels:
         return tuple(each for each in self.objects if each.state != "rejected")
 
     @property
+    def has_undrawn_clicks(self) -> bool:
+        """Whether a click is stored whose mask the model has yet to draw."""
+        return any(each.state == "clicked" and not each.mask for each in self.objects)
+
+    @property
     def clicks_saved(self) -> int:
         """Clicks saved against one for each object, as DropClick's paper counts them.
 

@@ -54,7 +54,7 @@ class Entry:
 
 @dataclass(frozen=True, eq=False)
 class StagedFrame:
-    """A frame whose image file is saved, and that `Project.admit` has yet to record."""
+    """A frame whose image file is saved, and that `Project.add_staged` has yet to record."""
 
     digest: str
     thumbnail: bytes
@@ -94,7 +94,7 @@ class Project:
     def __exit__(self, *exception: object) -> None:
         self.database.close()
 
-    def receive(self, frame: Frame, origin: str, split: str = "") -> StagedFrame:
+    def stage(self, frame: Frame, origin: str, split: str = "") -> StagedFrame:
         """Save a frame's image file. This is the slow half of `add`, and takes no database lock."""
         digest = save_image(self.folder, frame)
         values = {
@@ -109,7 +109,7 @@ class Project:
         }
         return StagedFrame(digest, thumbnail_of(frame.image).tobytes(), values)
 
-    def admit(self, staged: StagedFrame) -> tuple[int, bool]:
+    def add_staged(self, staged: StagedFrame) -> tuple[int, bool]:
         """Put a staged frame in the database. Returns its id, and whether it is new.
 
         If its name is taken, the name of its origin is put in front as a folder.
@@ -135,7 +135,7 @@ class Project:
 
     def add(self, frame: Frame, origin: str) -> tuple[int, bool]:
         """Add a frame. Returns its id, and whether it is new to the project."""
-        return self.admit(self.receive(frame, origin))
+        return self.add_staged(self.stage(frame, origin))
 
     def entry(self, frame: int) -> Entry:
         """The frame with this id."""

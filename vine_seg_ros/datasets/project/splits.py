@@ -30,7 +30,7 @@ def labels_of(project: Project, proposed: bool = False) -> LabelSet:
             entry.path,
             entry.split or ("val" if entry.id in held else "train"),
             entry.id,
-            labels.partial,
+            labels.partial or labels.has_undrawn_clicks,  # such an object is not background
             labels.state == "reviewed",
             entry.stamp_ns,
         )

@@ -4,3 +4,14 @@
 decodes prompts on an `encoded_frame.EncodedFrame`. `teaching` fine-tunes it, and the torch modules
 are in `networks.dropclick`. `settings`, `metadata` and `weights` import without torch.
 """
+
+__all__ = [
+    "encoded_frame",
+    "labeller",
+    "metadata",
+    "model",
+    "predictor",
+    "settings",
+    "teaching",
+    "weights",
+]

@@ -6,3 +6,5 @@ To add an editing tool, write a function in `tools` and list it in `TOOLS` there
 button in web/static/index.html and a gesture in web/static/editor.js, or a topic in
 nodes/labeller/preview.py.
 """
+
+__all__ = ["labellers", "prefetcher", "session", "tools"]

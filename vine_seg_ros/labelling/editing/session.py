@@ -121,7 +121,7 @@ class EditingSession:
 
 def needs_masks(labels: FrameLabels) -> bool:
     """Whether a frame waits for proposals, or has clicks without masks."""
-    return labels.state == "waiting" or _has_undrawn_clicks(labels)
+    return labels.state == "waiting" or labels.has_undrawn_clicks
 
 
 def draw_masks(
@@ -136,15 +136,11 @@ def draw_masks(
         with project.database.writing():
             current = project.read(entry.id)
             if current == (entry, labels):
-                if _has_undrawn_clicks(labels):
+                if labels.has_undrawn_clicks:
                     return _amend(project, entry, drawn)
                 return project.edit(entry.id, drawn)
         entry, labels = current
     return entry, labels
-
-
-def _has_undrawn_clicks(labels: FrameLabels) -> bool:
-    return any(each.state == "clicked" and not each.mask for each in labels.objects)
 
 
 def _amend(project: Project, entry: Entry, labels: FrameLabels) -> tuple[Entry, FrameLabels]:

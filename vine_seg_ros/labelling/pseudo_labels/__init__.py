@@ -2,3 +2,5 @@
 
 The entry point is `pseudo_label.pseudo_label`. To add a teacher, see `teachers.train_teacher`.
 """
+
+__all__ = ["pseudo_label"]

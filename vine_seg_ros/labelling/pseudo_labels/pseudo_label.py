@@ -141,7 +141,7 @@ def _boxes(
                 raise VineSegError(f"{image.name} is not beside its labels in {source}")
             frame = replace(load_frame(image), index=index, stamp_ns=image.stamp_ns)
             objects = (replace(o, category=ids[o.category]) for o in image.objects if not o.crowd)
-            yield project.admit(project.receive(frame, origin, image.group))[0], tuple(objects)
+            yield project.add_staged(project.stage(frame, origin, image.group))[0], tuple(objects)
 
 
 def _crops(project: Project, boxes: dict[int, Objects]) -> list[Image]:

@@ -30,7 +30,7 @@ from vine_seg_ros.nodes.trunk_segmenter.health import Health
 from vine_seg_ros.nodes.trunk_segmenter.locator import Locator
 from vine_seg_ros.nodes.trunk_segmenter.model_slot import ModelSlot
 from vine_seg_ros.nodes.trunk_segmenter.outputs import Outputs
-from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings, PlaceSettings
+from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings, PositionSettings
 from vine_seg_ros.nodes.trunk_segmenter.watchdog import Watchdog
 from vine_seg_ros.tracking.target_selector import TargetSelector
 from vine_seg_ros.tracking.tracker import TrackedFrame, Tracker
@@ -54,7 +54,7 @@ class CameraStream:
         watchdog: Watchdog,
         transforms: TfBuffer,
         settings: NodeSettings,
-        position_settings: PlaceSettings,
+        position_settings: PositionSettings,
     ) -> None:
         self._node, self._prefix, self._outputs, self._settings = node, prefix, outputs, settings
         self._model, self._inference, self._watchdog = model, inference, watchdog
@@ -71,7 +71,7 @@ class CameraStream:
         )
         self._input = ImageInput(node, f"{prefix}image", settings.compressed, self._receive)
 
-    def configure(self, settings: NodeSettings, position_settings: PlaceSettings) -> None:
+    def configure(self, settings: NodeSettings, position_settings: PositionSettings) -> None:
         """Use new parameter values from now on."""
         self._settings, self._locator.settings = settings, position_settings
 

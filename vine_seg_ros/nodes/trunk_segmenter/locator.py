@@ -21,7 +21,7 @@ from vine_seg_ros.nodes.common.image_input import ImageInput
 from vine_seg_ros.nodes.common.ros import MESSAGES, class_of
 from vine_seg_ros.nodes.common.worker import Worker
 from vine_seg_ros.nodes.trunk_segmenter.outputs import Outputs
-from vine_seg_ros.nodes.trunk_segmenter.settings import PlaceSettings
+from vine_seg_ros.nodes.trunk_segmenter.settings import PositionSettings
 from vine_seg_ros.tracking.classes import are_vines
 from vine_seg_ros.tracking.surface import surface_of
 from vine_seg_ros.tracking.tracker import TrackedFrame, Tracker
@@ -37,7 +37,7 @@ class Locator:
         outputs: Outputs,
         transforms: TfBuffer,
         tracker: Tracker,
-        settings: PlaceSettings,
+        settings: PositionSettings,
     ) -> None:
         self.settings, self._node, self._outputs, self._tracker = settings, node, outputs, tracker
         self.source = "unknown"  # of the newest distances; else `depth` or `ground plane`

@@ -20,13 +20,13 @@ from vine_seg_ros.nodes.common.worker import Worker
 from vine_seg_ros.nodes.trunk_segmenter.camera_stream import CameraStream
 from vine_seg_ros.nodes.trunk_segmenter.model_slot import ModelSlot
 from vine_seg_ros.nodes.trunk_segmenter.outputs import Outputs
-from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings, PlaceSettings
+from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings, PositionSettings
 from vine_seg_ros.nodes.trunk_segmenter.tf_input import TfInput
 from vine_seg_ros.nodes.trunk_segmenter.watchdog import Watchdog
 from vine_seg_ros.perception.settings import DetectionSettings, ModelSettings
 
 log = logging.getLogger(__name__)
-GROUPS = (NodeSettings, PlaceSettings, DetectionSettings, ModelSettings)
+GROUPS = (NodeSettings, PositionSettings, DetectionSettings, ModelSettings)
 WATCH_PERIOD, DIAGNOSTICS_PERIOD = 0.25, 1.0  # seconds
 SUCCESS = TransitionCallbackReturn.SUCCESS
 
@@ -111,7 +111,7 @@ class TrunkSegmenter(LifecycleNode):
 
     def _apply(self, values: dict[str, Any]) -> None:
         """Apply all the parameter values; or raise, and apply none."""
-        settings, position = NodeSettings.pick(values), PlaceSettings.pick(values)
+        settings, position = NodeSettings.pick(values), PositionSettings.pick(values)
         detection, model = DetectionSettings.pick(values), ModelSettings.pick(values)
         if self._model:
             self._model.request(model, detection)

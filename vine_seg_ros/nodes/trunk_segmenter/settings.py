@@ -40,7 +40,7 @@ class NodeSettings(Settings):
 
 
 @dataclass(frozen=True)
-class PlaceSettings(GroundSettings):
+class PositionSettings(GroundSettings):
     """The frame in which positions are published, and how long they wait for their inputs."""
 
     target_frame: str = setting("odom", "The frame of the 3D outputs.")

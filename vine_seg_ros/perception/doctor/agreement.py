@@ -57,7 +57,7 @@ def mask_agreement(pipeline: Pipeline, reference: Pipeline, image: Image, boxes:
 
 
 def _networks(pipeline: Pipeline) -> dict[str, LoadedNetwork]:
-    return {"detector": pipeline.detector.choice, "segmenter": pipeline.segmenter}
+    return {"detector": pipeline.detector.loaded, "segmenter": pipeline.segmenter}
 
 
 def _at_shape(batch: Array, shape: Dims) -> Array:

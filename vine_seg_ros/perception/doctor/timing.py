@@ -30,9 +30,9 @@ def time_stages(
 
     The pipeline's networks stay wrapped in stopwatches afterwards.
     """
-    detector = _Stopwatch(pipeline.detector.choice.network)
+    detector = _Stopwatch(pipeline.detector.loaded.network)
     segmenter = _Stopwatch(pipeline.segmenter.network)
-    pipeline.detector.choice = replace(pipeline.detector.choice, network=detector)
+    pipeline.detector.loaded = replace(pipeline.detector.loaded, network=detector)
     pipeline.segmenter = replace(pipeline.segmenter, network=segmenter)
     runs = []
     for _ in range(count):

@@ -39,10 +39,10 @@ class Probe:
         )
         return float(np.sqrt(errors / np.maximum(sizes, 1e-4)).max())
 
-    def check(self, choice: LoadedNetwork) -> None:
+    def check(self, loaded: LoadedNetwork) -> None:
         """Raise `ProbeError` unless the network agrees."""
-        output = choice.network(self.batch)
+        output = loaded.network(self.batch)
         if output.shape != self.expected.shape or not np.isfinite(output).all():
             raise ProbeError("its output for the probe is not finite, or has the wrong shape")
-        if (deviation := self.deviation(output)) > TOLERANCE[choice.graph.precision]:
+        if (deviation := self.deviation(output)) > TOLERANCE[loaded.graph.precision]:
             raise ProbeError(f"its output for the probe is {deviation:.0%} off the stored one")

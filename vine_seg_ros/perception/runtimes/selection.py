@@ -63,10 +63,10 @@ def choose(
             if precision not in offered:
                 continue
             try:
-                choice = LoadedNetwork(
+                loaded = LoadedNetwork(
                     open_network(runtime, offered[precision], settings), runtime, offered[precision]
                 )
-                check(choice)
+                check(loaded)
             except ImportError as error:
                 reasons[runtime] = f"{error}; {_remedy(runtime, error)}"
                 break
@@ -76,12 +76,12 @@ def choose(
             except Exception as error:  # the runtimes' exceptions share no other base
                 reasons[runtime] = str(error).strip()
             else:
-                if not choice.network.on_gpu and is_jetson():
+                if not loaded.network.on_gpu and is_jetson():
                     fix = reasons.get("tensorrt", "set the runtime to auto")
                     log.warning(
                         "This Jetson runs the %s on its CPU, not on TensorRT: %s", name, fix
                     )
-                return choice
+                return loaded
     raise VineSegError(
         f"cannot run the {name}:"
         + "".join(f"\n  {runtime}: {reason}" for runtime, reason in reasons.items())

@@ -2,3 +2,5 @@
 
 Add a tracker whose export is a table to `dialects`, and any other to `reading`.
 """
+
+__all__ = ["reading"]
