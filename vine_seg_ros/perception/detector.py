@@ -49,7 +49,7 @@ def checked_finite(loaded: LoadedNetwork, output: Array) -> Array:
     """Return a network's output, or raise: NaN scores would pass for a frame without trunks."""
     if not np.isfinite(output).all():
         raise VineSegError(
-            f"{choice.graph.path.name} on {choice} gave an output that is not finite"
+            f"{loaded.graph.path.name} on {loaded} gave an output that is not finite"
         )
     return output
 

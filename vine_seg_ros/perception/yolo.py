@@ -46,7 +46,7 @@ class YoloDetector:
             or "float" not in loaded.network.input_dtype
         ):
             raise VineSegError(
-                f"its input is {choice.network.input_dtype} {shape}, "
+                f"its input is {loaded.network.input_dtype} {shape}, "
                 "not one float image (1, 3, height, width)"
             )
         if metadata.get("task", "detect") != "detect":
@@ -77,7 +77,7 @@ class YoloDetector:
         found = layouts.decode(output[0], self._layout, confidence)
         if not np.all((found.labels >= 0) & (found.labels < len(self.classes))):
             raise VineSegError(
-                f"{self.choice.graph.path} gave an unknown class; is its layout {self._layout}?"
+                f"{self.loaded.graph.path} gave an unknown class; is its layout {self._layout}?"
             )
         return replace(found, boxes=letterbox.to_frame(found.boxes))
 
