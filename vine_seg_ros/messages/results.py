@@ -11,17 +11,15 @@ from vine_seg_ros.messages.reading import COMPRESSED, RAW
 from vine_seg_ros.messages.writing import Messages
 
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
-TOPICS = {  # below the node's name, with their types
-    "mask": RAW,
-    "detections": DETECTIONS,
-    "target": DETECTIONS,
-    "target/mask": RAW,
+# Each topic's name below the node's, and its type; grouped by the thread that publishes it.
+IMAGE_TOPICS = {"mask": RAW, "detections": DETECTIONS, "target": DETECTIONS, "target/mask": RAW}
+POSITION_TOPICS = {
     "trunks": "vision_msgs/msg/Detection3DArray",
     "markers": "visualization_msgs/msg/MarkerArray",
     "target/points": "sensor_msgs/msg/PointCloud2",
-    "overlay": RAW,
-    "overlay/compressed": COMPRESSED,
 }
+OVERLAY_TOPICS = {"overlay": RAW, "overlay/compressed": COMPRESSED}
+TOPICS = IMAGE_TOPICS | POSITION_TOPICS | OVERLAY_TOPICS
 OVERLAY_WIDTH = 640
 # By topic, a function that builds the message, so that it is built only if someone subscribes
 LazyMessages = dict[str, Callable[[], Any]]

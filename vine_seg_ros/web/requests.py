@@ -12,7 +12,11 @@ Position = tuple[Coordinate, Coordinate]
 
 
 class EditRequest(BaseModel):
-    """The fields of an `Edit`, and the `key` that tells its frame from another project's."""
+    """The fields of an `Edit`, with their limits.
+
+    `key` identifies the frame's image, so that an edit which was queued for another project on the
+    same address is refused.
+    """
 
     key: str
     id: str = Field(max_length=64)

@@ -22,7 +22,8 @@ CLASS_IDS = "class_ids.yaml"  # beside an export whose format cannot hold a clas
 def read_labels(path: Path, like: LabelSet | None = None, proposed: bool = False) -> LabelSet:
     """Read labels in any format, or a project's reviewed frames and, if asked, its proposals.
 
-    Predictions that do not list their images take them from `like`.
+    Some files of predictions, such as a COCO result list, give no image names or sizes. Those then
+    come from `like`, the true labels.
     """
     if not path.exists():
         raise VineSegError(f"{path} does not exist")

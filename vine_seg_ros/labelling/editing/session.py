@@ -1,4 +1,4 @@
-"""The editing session: stores a person's edits in order, and has the model draw their clicks."""
+"""The editing session: stores a person's edits in order, and gets each click's mask."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -1,6 +1,6 @@
 """The editing tools. Each computes new labels from an edit; the session stores them.
 
-To add a tool, write a function and list it in one of the two tables at the end.
+"Adding a tool" in docs/page.md has the steps for a new one.
 """
 
 from collections.abc import Callable, Sequence
@@ -41,7 +41,7 @@ class ToolContext:
     project: Project
     entry: Entry
     labels: FrameLabels
-    get_labeller: GetLabeller  # slow, and may fail
+    get_labeller: GetLabeller  # waits while the model loads, and raises if it cannot
 
 
 ToolResult = tuple[FrameLabels, int | None]  # with the index of the object to select
@@ -127,7 +127,7 @@ def _accept(context: ToolContext, edit: Edit) -> ToolResult:
     return context.labels.accepted(), None
 
 
-def _mark(context: ToolContext, edit: Edit, partly_labelled: bool) -> ToolResult:
+def _set_partly_labelled(context: ToolContext, edit: Edit, partly_labelled: bool) -> ToolResult:
     return replace(context.labels, partial=partly_labelled), None
 
 
@@ -144,6 +144,6 @@ TOOLS: dict[str, Callable[[ToolContext, Edit], ToolResult]] = {
     "classify": _classify,
     "clear": _reject_proposals,
     "accept": _accept,
-    "partial": partial(_mark, partly_labelled=True),
-    "whole": partial(_mark, partly_labelled=False),
+    "partial": partial(_set_partly_labelled, partly_labelled=True),
+    "whole": partial(_set_partly_labelled, partly_labelled=False),
 }

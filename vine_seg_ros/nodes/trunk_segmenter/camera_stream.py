@@ -29,7 +29,7 @@ from vine_seg_ros.nodes.common.worker import Worker
 from vine_seg_ros.nodes.trunk_segmenter.health import Health
 from vine_seg_ros.nodes.trunk_segmenter.locator import Locator
 from vine_seg_ros.nodes.trunk_segmenter.model_slot import ModelSlot
-from vine_seg_ros.nodes.trunk_segmenter.outputs import Outputs
+from vine_seg_ros.nodes.trunk_segmenter.publishers import Publishers
 from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings, PositionSettings
 from vine_seg_ros.nodes.trunk_segmenter.watchdog import Watchdog
 from vine_seg_ros.tracking.target_selector import TargetSelector
@@ -48,7 +48,7 @@ class CameraStream:
         self,
         node: Node,
         prefix: str,
-        outputs: Outputs,
+        publishers: Publishers,
         model: ModelSlot,
         inference: Worker,
         watchdog: Watchdog,
@@ -56,11 +56,18 @@ class CameraStream:
         settings: NodeSettings,
         position_settings: PositionSettings,
     ) -> None:
-        self._node, self._prefix, self._outputs, self._settings = node, prefix, outputs, settings
+        self._node, self._prefix, self._publishers, self._settings = (
+            node,
+            prefix,
+            publishers,
+            settings,
+        )
         self._model, self._inference, self._watchdog = model, inference, watchdog
         self._tracker, self._selector, self._health = Tracker(), TargetSelector(), Health()
-        self._locator = Locator(node, prefix, outputs, transforms, self._tracker, position_settings)
-        self._decoder, self._publisher, self._overlay = (
+        self._locator = Locator(
+            node, prefix, publishers, transforms, self._tracker, position_settings
+        )
+        self._decoder, self._publishing, self._overlay = (
             Worker(name) for name in ("decoder", "publisher", "overlay")
         )
         self._selections: deque[PointStamped] = deque(maxlen=1)
@@ -92,7 +99,7 @@ class CameraStream:
         values = {
             "dropped": sum(
                 each.dropped[self._prefix]
-                for each in (self._decoder, self._inference, self._publisher)
+                for each in (self._decoder, self._inference, self._publishing)
             ),
             "missing": missing,
             "positions": self._locator.source,
@@ -110,7 +117,7 @@ class CameraStream:
         self._input.close()
         self._node.destroy_subscription(self._select)
         del self._input, self._select  # their callbacks refer back to this stream
-        for worker in (self._decoder, self._publisher, self._overlay, self._locator):
+        for worker in (self._decoder, self._publishing, self._overlay, self._locator):
             worker.close()
 
     def _on_select(self, selection: PointStamped) -> None:
@@ -152,7 +159,9 @@ class CameraStream:
         self._target_state = self._selector.target_state
         result = ImageResult(message.header, image, tracked.found, target)
         exact = camera_state if is_exact else None
-        self._publisher.offer(self._prefix, partial(self._publish, result, tracked, exact, arrived))
+        self._publishing.offer(
+            self._prefix, partial(self._publish, result, tracked, exact, arrived)
+        )
 
     def _apply_selection(self) -> None:
         if self._selections:
@@ -166,16 +175,16 @@ class CameraStream:
         self, result: ImageResult, tracked: TrackedFrame, exact: CameraState | None, arrived: float
     ) -> None:
         """Publish masks and boxes, and only then start on the positions and the overlay."""
-        self._outputs.publish(result)
+        self._publishers.publish_masks(result)
         now = time.monotonic()
         self._locator.offer(result, tracked, exact)
         self._health.published += 1
         self._health.latency_ms = (now - arrived) * 1000
         self._health.age_ms = (self._node.get_clock().now().nanoseconds - stamp_of(result)) / 1e6
-        if now >= self._overlay_due and self._outputs.overlay_wanted:
+        if now >= self._overlay_due and self._publishers.overlay_wanted:
             period = 1 / self._settings.overlay_rate
             self._overlay_due = max(self._overlay_due, now - period / 2) + period
             self._overlay.offer(
                 self._prefix,
-                partial(self._outputs.publish_overlay, result, self._settings.overlay_width),
+                partial(self._publishers.publish_overlay, result, self._settings.overlay_width),
             )

@@ -20,7 +20,7 @@ from vine_seg_ros.messages.synchroniser import ImageKey, SensorSynchroniser, Syn
 from vine_seg_ros.nodes.common.image_input import ImageInput
 from vine_seg_ros.nodes.common.ros import MESSAGES, class_of
 from vine_seg_ros.nodes.common.worker import Worker
-from vine_seg_ros.nodes.trunk_segmenter.outputs import Outputs
+from vine_seg_ros.nodes.trunk_segmenter.publishers import Publishers
 from vine_seg_ros.nodes.trunk_segmenter.settings import PositionSettings
 from vine_seg_ros.tracking.classes import are_vines
 from vine_seg_ros.tracking.surface import surface_of
@@ -34,13 +34,19 @@ class Locator:
         self,
         node: Node,
         prefix: str,
-        outputs: Outputs,
+        publishers: Publishers,
         transforms: TfBuffer,
         tracker: Tracker,
         settings: PositionSettings,
     ) -> None:
-        self.settings, self._node, self._outputs, self._tracker = settings, node, outputs, tracker
-        self.source = "unknown"  # of the newest distances; else `depth` or `ground plane`
+        self.settings, self._node, self._publishers, self._tracker = (
+            settings,
+            node,
+            publishers,
+            tracker,
+        )
+        # What the last frame's distances came from: `depth`, `ground plane` or `unknown`
+        self.source = "unknown"
         self._missing: tuple[str, ...] = ()
         image, info, depth = (
             node.resolve_topic_name(prefix + each) for each in ("image", "camera_info", "depth")
@@ -67,7 +73,7 @@ class Locator:
 
     @property
     def _in_use(self) -> bool:
-        return self._synchroniser.received_depth or self._outputs.positions_wanted
+        return self._synchroniser.received_depth or self._publishers.positions_wanted
 
     def watch(self) -> None:
         """Follow changes of the depth camera's QoS."""
@@ -122,7 +128,9 @@ class Locator:
                 points = surface_of(positions.target, result.found, camera_state)
             return positions.cloud(MESSAGES, points)
 
-        self._outputs.offer(positions.position_topics(MESSAGES) | {"target/points": target_points})
+        self._publishers.publish(
+            positions.position_topics(MESSAGES) | {"target/points": target_points}
+        )
 
     def _synchronise(
         self, result: ImageResult, exact: CameraState | None, max_wait: float

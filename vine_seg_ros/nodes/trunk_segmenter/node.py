@@ -19,7 +19,7 @@ from vine_seg_ros.nodes.common.process import spin
 from vine_seg_ros.nodes.common.worker import Worker
 from vine_seg_ros.nodes.trunk_segmenter.camera_stream import CameraStream
 from vine_seg_ros.nodes.trunk_segmenter.model_slot import ModelSlot
-from vine_seg_ros.nodes.trunk_segmenter.outputs import Outputs
+from vine_seg_ros.nodes.trunk_segmenter.publishers import Publishers
 from vine_seg_ros.nodes.trunk_segmenter.settings import NodeSettings, PositionSettings
 from vine_seg_ros.nodes.trunk_segmenter.tf_input import TfInput
 from vine_seg_ros.nodes.trunk_segmenter.watchdog import Watchdog
@@ -40,7 +40,7 @@ class TrunkSegmenter(LifecycleNode):
         self._inference: Worker | None = None
         self._tf: TfInput | None = None
         self._watchdog = Watchdog()
-        self._outputs: dict[str, Outputs] = {}
+        self._publishers: dict[str, Publishers] = {}
         self._streams: list[CameraStream] = []
         self._apply(declare(self, GROUPS))
         self.add_on_set_parameters_callback(self._on_parameters)
@@ -61,9 +61,9 @@ class TrunkSegmenter(LifecycleNode):
     def close(self) -> None:
         """Release everything, from any state."""
         self._stop()
-        for outputs in self._outputs.values():
-            outputs.close()
-        self._model, self._outputs = None, {}
+        for publishers in self._publishers.values():
+            publishers.close()
+        self._model, self._publishers = None, {}
 
     def destroy_node(self) -> None:
         """Also destroy the state machine, or the node's shared memory would stay in /dev/shm."""
@@ -93,15 +93,15 @@ class TrunkSegmenter(LifecycleNode):
             ModelSettings.pick(self._values), DetectionSettings.pick(self._values)
         )
         prefixes = [f"{camera}/" for camera in self._settings.cameras] or [""]
-        self._outputs = {prefix: Outputs(self, prefix) for prefix in prefixes}
+        self._publishers = {prefix: Publishers(self, prefix) for prefix in prefixes}
 
     def _start(self) -> None:
         assert self._model is not None
         self._inference, self._tf = Worker("inference"), TfInput(self)
         shared = self._model, self._inference, self._watchdog, self._tf.transforms
         settings = self._settings, self._position_settings
-        for prefix, outputs in self._outputs.items():
-            self._streams.append(CameraStream(self, prefix, outputs, *shared, *settings))
+        for prefix, publishers in self._publishers.items():
+            self._streams.append(CameraStream(self, prefix, publishers, *shared, *settings))
 
     def _stop(self) -> None:
         for part in (*self._streams, self._inference, self._tf):

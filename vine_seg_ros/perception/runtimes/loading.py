@@ -8,7 +8,8 @@ from vine_seg_ros.perception.runtimes.protocol import LARGEST_BATCH, Graph
 from vine_seg_ros.perception.runtimes.selection import LoadedNetwork, choose
 from vine_seg_ros.perception.runtimes.settings import RuntimeSettings
 
-# On a GPU a batch of crops is padded to one of these. Each takes a CUDA graph for every crop width.
+# On a GPU a batch of crops is padded to one of these sizes. There are few, since a CUDA graph is
+# captured at load for each pair of batch size and crop width.
 GPU_BATCHES = (2, LARGEST_BATCH)
 STRIDE = 32  # the sides of the detector's input are multiples of this
 DOT_PRODUCTS = ("avx512_vnni", "avx_vnni", "asimddp")

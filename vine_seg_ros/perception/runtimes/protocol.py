@@ -1,4 +1,4 @@
-"""What every runtime provides: `open_network(graph, settings) -> Network`."""
+"""What a runtime is given, a `Graph`, and what it returns, a `Network`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ LARGEST_BATCH = 8
 
 @dataclass(frozen=True)
 class Graph:
-    """A file to run, and the range of inputs that it will get in the dimensions it leaves free."""
+    """A network's file, and its input shapes: the smallest, the usual and the largest."""
 
     path: Path
     precision: str
@@ -35,5 +35,5 @@ class Network(Protocol):
     on_gpu: bool
 
     def __call__(self, batch: Array, /) -> Array:
-        """The graph's first output, in an array that later calls leave alone."""
+        """The graph's first output, in a new array that no later call overwrites."""
         ...

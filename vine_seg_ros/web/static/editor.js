@@ -7,6 +7,7 @@ import { outbox } from "./outbox.js";
 import { element } from "./page.js";
 import { Viewport } from "./viewport.js";
 
+const DRAGGED_TOOLS = ["box", "brush", "erase"]; // the others are tapped
 const RIGHT_BUTTON = 2;
 const LATE_MS = 80; // after this, a click without an answer is drawn as pending
 const TAP_TOLERANCE = { touch: 14, pen: 6, mouse: 3 }; // CSS pixels by which a tap may miss a thin trunk
@@ -54,7 +55,7 @@ export class Editor {
   }
 
   get painting() {
-    return ["box", "brush", "erase"].includes(this.#tool);
+    return DRAGGED_TOOLS.includes(this.#tool);
   }
 
   get selected() {
@@ -168,7 +169,7 @@ export class Editor {
     return Math.max(element("radius").value / this.viewport.scale, 0.5);
   }
 
-  /** Drawing takes a core from the model, so a click shows as pending only if its answer is late. */
+  /** Repainting the canvas would slow the model, so a click is marked as pending only if its mask is late. */
   #awaitModel() {
     this.#drawing = true;
     setTimeout(() => {

@@ -60,8 +60,8 @@ class Outbox extends EventTarget {
     this.#edits.shift();
     this.#problem = "";
     if (frame.warning) notify(frame.warning);
-    // Opening adds proposals and draws saved clicks, so later edits may build on it. But what a
-    // person has not seen cannot be accepted.
+    // Opening a frame can add masks, which changes its revision. Queued edits go on from the new one,
+    // except an accept, which would approve masks that the person has not seen.
     const opened = edit.action === "open";
     const byModel = edit.waiting || frame.objects.every((each) => each.state === "proposed");
     const builds = !opened || (frame.state === "proposed" && byModel);

@@ -1,12 +1,21 @@
-"""One camera's publishers. A message is built only while someone subscribes to it."""
+"""One camera's publishers. A message is built only while someone subscribes to it.
+
+The topics and their messages are in `vine_seg_ros.messages`, which says how to add one.
+"""
 
 from rclpy.node import Node
 
-from vine_seg_ros.messages.results import TOPICS, ImageResult, LazyMessages
+from vine_seg_ros.messages.results import (
+    OVERLAY_TOPICS,
+    POSITION_TOPICS,
+    TOPICS,
+    ImageResult,
+    LazyMessages,
+)
 from vine_seg_ros.nodes.common.ros import MESSAGES, OUTPUT_QOS, class_of
 
 
-class Outputs:
+class Publishers:
     """A publisher for each of `TOPICS`, at `~/` + prefix + topic."""
 
     def __init__(self, node: Node, prefix: str) -> None:
@@ -16,30 +25,30 @@ class Outputs:
             for topic, kind in TOPICS.items()
         }
 
-    def publish(self, result: ImageResult) -> None:
+    def publish_masks(self, result: ImageResult) -> None:
         """Publish the masks and boxes, of all instances and of the target."""
-        self.offer(result.detection_topics(MESSAGES) | result.target_topics(MESSAGES))
+        self.publish(result.detection_topics(MESSAGES) | result.target_topics(MESSAGES))
 
     @property
     def overlay_wanted(self) -> bool:
         """Whether anyone subscribes to an overlay."""
-        return self._wanted("overlay", "overlay/compressed")
+        return self._wanted(*OVERLAY_TOPICS)
 
     @property
     def positions_wanted(self) -> bool:
         """Whether anyone subscribes to a 3D output."""
-        return self._wanted("trunks", "markers", "target/points")
+        return self._wanted(*POSITION_TOPICS)
 
     def publish_overlay(self, result: ImageResult, width: int) -> None:
         """Draw the overlay once, and publish it raw and compressed."""
-        self.offer(result.overlay_topics(MESSAGES, width))
+        self.publish(result.overlay_topics(MESSAGES, width))
 
     def close(self) -> None:
         """Destroy the publishers."""
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
 
-    def offer(self, messages: LazyMessages) -> None:
+    def publish(self, messages: LazyMessages) -> None:
         """Build and publish each message whose topic has a subscriber."""
         for topic, build in messages.items():
             if self._wanted(topic):
