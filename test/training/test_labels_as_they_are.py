@@ -16,10 +16,8 @@ from vine_seg_ros.networks.teacher import PATCH, TOKEN_CHANNELS
 from vine_seg_ros.perception.runtimes.model_folder import ModelFolder, shipped_model
 from vine_seg_ros.training import fitting, losses
 from vine_seg_ros.training.data import detector as detector_data
-from vine_seg_ros.training.data.augment import turn_leaves
 from vine_seg_ros.training.data.copy_paste import CopyPaste
 from vine_seg_ros.training.data.detector import DetectorBatches
-from vine_seg_ros.training.data.samples import Sample, behind_leaves
 from vine_seg_ros.training.data.sampling import site_weights
 from vine_seg_ros.training.data.segmenter import SegmenterBatches
 from vine_seg_ros.training.data.teacher_tokens import TeacherTokens
@@ -192,19 +190,3 @@ def test_frozen_stages_keep_their_weights_and_statistics(source, tmp_path, monke
         if values.is_floating_point():
             frozen = name.startswith(("stem.", "norm.", "stages.0."))
             assert torch.equal(values, before[name]) == frozen, name
-
-
-def test_an_object_that_leaves_hide_is_ignored_and_autumn_spares_bark():
-    rng, leaf, bark = np.random.default_rng(0), (40, 160, 60), (50, 70, 100)
-    boxes = np.array([[x, y, x + 8, y + 8, 0] for x in range(0, 96, 8) for y in range(0, 96, 8)])
-    far, near = (
-        Sample(np.full((96, 96, 3), colour, np.uint8), boxes * 1.0, boxes[:0], np.zeros((96, 96)))
-        for colour in (bark, leaf)
-    )
-    seen = behind_leaves(rng, far, near)
-    green = seen.image[4::8, 4::8, 1] > 115
-    for rows, hidden in ((seen.objects, 0), (seen.ignored, 1)):
-        columns, lines = (rows[:, :2] // 8).astype(int).T
-        assert green[lines, columns].mean() == pytest.approx(hidden, abs=0.15)
-    assert np.abs(turn_leaves(rng, far.image).astype(int) - bark).max() <= 2
-    assert (turn_leaves(rng, near.image)[..., 2] > leaf[2] + 20).all()

@@ -3,9 +3,7 @@
 import cv2
 import numpy as np
 
-from vine_seg_ros.core.arrays import Array, Image
-
-GREEN_HUES = (25, 40, 75, 95)  # of OpenCV's 180: fully green between the middle two
+from vine_seg_ros.core.arrays import Image
 
 
 def cast_shadow(rng: np.random.Generator, image: Image) -> Image:
@@ -19,22 +17,6 @@ def cast_shadow(rng: np.random.Generator, image: Image) -> Image:
         cv2.line(shade, start.tolist(), end.tolist(), darkness, thickness, cv2.LINE_AA)
     light = cv2.cvtColor(cv2.resize(shade, image.shape[1::-1]), cv2.COLOR_GRAY2BGR)
     return cv2.multiply(image, light, scale=1 / 255)
-
-
-def turn_leaves(rng: np.random.Generator, image: Image) -> Image:
-    """Another season: green turns yellow, orange or red, and other colours stay."""
-    levels = np.arange(256, dtype=np.float32)
-    hue = levels - np.interp(levels, GREEN_HUES, (0, 1, 1, 0)) * rng.uniform(10, 45)
-    table = np.dstack([hue % 180, levels, levels]).astype(np.uint8)
-    return cv2.cvtColor(cv2.LUT(cv2.cvtColor(image, cv2.COLOR_BGR2HSV), table), cv2.COLOR_HSV2BGR)
-
-
-def leaf_mask(rng: np.random.Generator, image: Image) -> Array:
-    """From 0 to 1: the green pixels in a few random patches of the image."""
-    blue, green, red = cv2.split(cv2.blur(image, (5, 5)))
-    patches = cv2.resize(rng.random((4, 4), np.float32), image.shape[1::-1]) > 0.5
-    leaves = (cv2.subtract(green, cv2.max(blue, red)) > 4) & patches
-    return cv2.blur(cv2.medianBlur(leaves.astype(np.uint8), 5).astype(np.float32), (3, 3))
 
 
 def relight(rng: np.random.Generator, image: Image) -> Image:

@@ -16,10 +16,10 @@ from vine_seg_ros.geometry.boxes import areas
 from vine_seg_ros.geometry.letterbox import Letterbox
 from vine_seg_ros.networks.detector import STRIDE
 from vine_seg_ros.networks.teacher import TOKEN_STRIDE
-from vine_seg_ros.training.data.augment import cast_shadow, relight, turn_leaves
+from vine_seg_ros.training.data.augment import cast_shadow, relight
 from vine_seg_ros.training.data.copy_paste import CopyPaste
 from vine_seg_ros.training.data.posts import draw_post
-from vine_seg_ros.training.data.samples import Sample, behind_leaves, cropped, mixed_up
+from vine_seg_ros.training.data.samples import Sample, cropped, mixed_up
 from vine_seg_ros.training.data.sampling import once_each, site_weights
 from vine_seg_ros.training.data.teacher_tokens import NO_TOKEN, TeacherTokens
 
@@ -47,16 +47,12 @@ class Augmentation:
     pasted: float = 0.0  # the mean number of objects that are pasted into a window
     posts: float = 0.0  # and of posts that are drawn into it
     mixed: float = 0.0  # the share of windows through which another one shows faintly
-    behind_leaves: float = 0.0  # the share that is out of focus, behind another's sharp leaves
-    autumn: float = 0.0  # the share whose leaves change colour
 
 
 AUGMENTATIONS = {
     "strong": Augmentation((-0.8, 0.4), 0.22, 1.0),
     "mild": Augmentation((-0.3, 0.35), 0.12, 0.5),
-    "pasted": Augmentation(
-        (-0.5, 0.75), 0.28, 0.8, pasted=0.8, posts=0.2, mixed=0.1, behind_leaves=0.25, autumn=0.15
-    ),
+    "pasted": Augmentation((-0.5, 0.75), 0.22, 0.8, pasted=0.8, posts=0.2, mixed=0.15),
 }
 
 
@@ -178,9 +174,7 @@ class DetectorBatches:
         if rng.random() < shares.mixed:
             window = mixed_up(window, self._window(rng, size, zoom), rng.uniform(0, 0.4))
         window = self._with_more_objects(rng, window, zoom)
-        if rng.random() < shares.behind_leaves:
-            window = behind_leaves(rng, window, self._window(rng, size, 2 * zoom))
-        image = turn_leaves(rng, window.image) if rng.random() < shares.autumn else window.image
+        image = window.image
         if rng.random() < shares.relit:
             image = relight(rng, cast_shadow(rng, image) if rng.random() < 0.2 else image)
         return replace(window, image=image)

@@ -6,14 +6,12 @@ import cv2
 import numpy as np
 
 from vine_seg_ros.core.arrays import Array, Image
-from vine_seg_ros.geometry.boxes import areas, clip_boxes, pixel_bounds
+from vine_seg_ros.geometry.boxes import areas, clip_boxes
 from vine_seg_ros.geometry.crops import GREY, sampling_grid
-from vine_seg_ros.training.data.augment import leaf_mask
 from vine_seg_ros.training.data.teacher_tokens import NO_TOKEN
 
 LEAST_KEPT = 0.25  # of a box's area, for it to stay labelled when it is cut
 SMALLEST_BOX = (1.5, 6)  # pixels of width and height
-MOST_HIDDEN = 0.4  # of a box's area, for it to stay labelled behind leaves
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,19 +68,4 @@ def mixed_up(window: Sample, other: Sample, share: float) -> Sample:
         window,
         image=cv2.addWeighted(window.image, 1 - share, other.image, share, 0),
         ignored=np.concatenate([window.ignored, other.objects, other.ignored]),
-    )
-
-
-def behind_leaves(rng: np.random.Generator, window: Sample, near: Sample) -> Sample:
-    """The window as the next row appears: out of focus, and seen through the leaves of `near`."""
-    alpha = leaf_mask(rng, near.image)
-    blurred = cv2.GaussianBlur(window.image, (0, 0), rng.uniform(0.5, 3))
-    bounds = pixel_bounds(window.objects[:, :4], alpha.shape).tolist()
-    covers = (alpha[y1:y2, x1:x2] for x1, y1, x2, y2 in bounds)
-    hidden = np.array([each.sum() > MOST_HIDDEN * each.size for each in covers], bool)
-    return Sample(
-        cv2.blendLinear(near.image, blurred, alpha, 1 - alpha),
-        window.objects[~hidden],
-        np.concatenate([window.ignored, window.objects[hidden]]),
-        np.where(alpha > 0.5, near.tokens, window.tokens),
     )
