@@ -40,7 +40,7 @@ class TrunkSegmenter(LifecycleNode):
         self._inference: Worker | None = None
         self._tf: TfInput | None = None
         self._watchdog = Watchdog()
-        self._publishers: dict[str, Publishers] = {}
+        self._camera_publishers: dict[str, Publishers] = {}
         self._streams: list[CameraStream] = []
         self._apply(declare(self, GROUPS))
         self.add_on_set_parameters_callback(self._on_parameters)
@@ -61,9 +61,9 @@ class TrunkSegmenter(LifecycleNode):
     def close(self) -> None:
         """Release everything, from any state."""
         self._stop()
-        for publishers in self._publishers.values():
+        for publishers in self._camera_publishers.values():
             publishers.close()
-        self._model, self._publishers = None, {}
+        self._model, self._camera_publishers = None, {}
 
     def destroy_node(self) -> None:
         """Also destroy the state machine, or the node's shared memory would stay in /dev/shm."""
@@ -93,14 +93,14 @@ class TrunkSegmenter(LifecycleNode):
             ModelSettings.pick(self._values), DetectionSettings.pick(self._values)
         )
         prefixes = [f"{camera}/" for camera in self._settings.cameras] or [""]
-        self._publishers = {prefix: Publishers(self, prefix) for prefix in prefixes}
+        self._camera_publishers = {prefix: Publishers(self, prefix) for prefix in prefixes}
 
     def _start(self) -> None:
         assert self._model is not None
         self._inference, self._tf = Worker("inference"), TfInput(self)
         shared = self._model, self._inference, self._watchdog, self._tf.transforms
         settings = self._settings, self._position_settings
-        for prefix, publishers in self._publishers.items():
+        for prefix, publishers in self._camera_publishers.items():
             self._streams.append(CameraStream(self, prefix, publishers, *shared, *settings))
 
     def _stop(self) -> None:
