@@ -50,7 +50,7 @@ class TrainSettings(Settings):
     )
     distil: bool = setting(
         False,
-        "Also teach the detector to predict DINOv2's features, which helps in other vineyards.",
+        "Also teach the detector to predict DINOv2's features (feature distillation).",
     )
     blend: float = setting(
         0.0,
