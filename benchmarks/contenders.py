@@ -1,6 +1,5 @@
 """Who is timed. A contender is a function of a frame and boxes that returns its stages' seconds."""
 
-import time
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -8,12 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from benchmarks.stages import THREADS, Stopwatch
 from vine_seg_ros.frames.instances import Instances
 from vine_seg_ros.geometry.boxes import pixel_bounds
 from vine_seg_ros.geometry.crops import sampling_grid, square_crop, uncrop
 from vine_seg_ros.geometry.letterbox import Letterbox
 
-THREADS = 2
 CANVASES = ((480, 640), (384, 640))  # what our detector sees of a 4:3 and a 16:9 frame
 CPU_RUNTIMES = ("onnxruntime", "openvino")
 # A default export is float32, which OpenVINO runs in bfloat16 where the CPU has it.
@@ -25,46 +24,6 @@ PEERS = [*EXPORTED, (RIVAL, "openvino", "fp32")]
 OURS = [("ours", runtime, precision) for runtime in CPU_RUNTIMES for precision in ("auto", "fp32")]
 STAGES = ("resize", "convert", "detector", "boxes", "crop and paste", "segmenter", "label image")
 NETWORKS = ("detector", "segmenter")
-
-
-class Stopwatch(dict):
-    """Seconds by stage."""
-
-    def timed(self, stage, work, *arguments):
-        started = time.perf_counter()
-        result = work(*arguments)
-        self[stage] = self.get(stage, 0) + time.perf_counter() - started
-        return result
-
-
-def ours(runtime, precision):
-    """All of it: a BGR frame in, a full-resolution label image out."""
-    from vine_seg_ros.perception.pipeline import Pipeline
-    from vine_seg_ros.perception.settings import ModelSettings
-
-    pipeline, watch = (
-        Pipeline(ModelSettings(runtime=runtime, precision=precision, threads=THREADS)),
-        Stopwatch(),
-    )
-
-    def watched(stage, loaded):
-        return replace(loaded, network=lambda batch: watch.timed(stage, loaded.network, batch))
-
-    pipeline.detector.loaded = watched("detector", pipeline.detector.loaded)
-    pipeline.segmenter = watched("segmenter", pipeline.segmenter)
-
-    def run(image, boxes):
-        watch.clear()
-        watch.timed("boxes", pipeline.detect, image)
-        found = watch.timed("crop and paste", pipeline.segment, image, boxes)
-        watch.timed("label image", found.label_image)
-        watch["boxes"] -= watch["resize"] + watch["detector"]
-        watch["crop and paste"] -= watch["segmenter"]
-        return dict(watch)
-
-    resize = Letterbox.apply
-    Letterbox.apply = lambda letterbox, image: watch.timed("resize", resize, letterbox, image)
-    return run
 
 
 def peer_file(folder, name, runtime, precision, canvas):

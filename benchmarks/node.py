@@ -13,8 +13,8 @@ import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image
 
-from benchmarks.contenders import THREADS
 from benchmarks.measures import peak_megabytes, print_table
+from benchmarks.stages import THREADS
 from vine_seg_ros.messages.reading import stamp_of
 from vine_seg_ros.nodes.common.ros import MESSAGES
 from vine_seg_ros.perception.pipeline import Pipeline

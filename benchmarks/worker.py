@@ -6,17 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import contenders
+from benchmarks import stages
 
 WARM_UP = 2
 
 folder, name, runtime, precision = sys.argv[1:]
 answers, sys.stdout = sys.stdout, sys.stderr
-run = (
-    contenders.ours(runtime, precision)
-    if name in ("ours", "other")
-    else contenders.peer(Path(folder), name, runtime, precision)
-)
+if name in ("ours", "other"):
+    run = stages.ours(runtime, precision)
+else:
+    from benchmarks.contenders import peer  # another checkout may lack what this imports
+
+    run = peer(Path(folder), name, runtime, precision)
 for line in sys.stdin:
     stem, trunks, indices = json.loads(line)
     images, boxes = (np.load(f"{stem}-{each}.npy", "r") for each in ("images", "boxes"))
