@@ -50,6 +50,11 @@ class LabelledObject:
         if not all(map(math.isfinite, (*self.box, self.score))) or x2 < x1 or y2 < y1:
             raise ValueError("the box or score is not finite, or the box has a negative size")
 
+    @property
+    def is_undrawn_click(self) -> bool:
+        """Whether it is a stored click whose mask the model has yet to draw."""
+        return self.state == "clicked" and not self.mask
+
 
 def masked(patch: Patch, shape: Shape) -> dict[str, Any]:
     """The `box` and `mask` arguments of a `LabelledObject` with these pixels."""

@@ -33,7 +33,7 @@ class FrameLabels:
     @property
     def has_undrawn_clicks(self) -> bool:
         """Whether a click is stored whose mask the model has yet to draw."""
-        return any(each.state == "clicked" and not each.mask for each in self.objects)
+        return any(each.is_undrawn_click for each in self.objects)
 
     @property
     def clicks_saved(self) -> int:
@@ -48,11 +48,11 @@ class FrameLabels:
 
     def accepted(self) -> "FrameLabels":
         """The labels marked as reviewed. A click without a mask goes, and makes them `partial`."""
-        drawn = [each for each in self.objects if each.mask or each.state != "clicked"]
+        drawn = [each for each in self.objects if not each.is_undrawn_click]
         objects = tuple(
             each if each.state == "rejected" else replace(each, state="reviewed") for each in drawn
         )
-        partial = self.partial or len(drawn) < len(self.objects)
+        partial = self.partial or self.has_undrawn_clicks
         return replace(self, objects=objects, state="reviewed", partial=partial)
 
 

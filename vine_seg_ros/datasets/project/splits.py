@@ -26,7 +26,7 @@ def labels_of(project: Project, proposed: bool = False) -> LabelSet:
         LabelledImage(
             entry.name,
             entry.shape,
-            tuple(each for each in labels.kept if each.mask or each.state != "clicked"),
+            tuple(each for each in labels.kept if not each.is_undrawn_click),
             entry.path,
             entry.split or ("val" if entry.id in held else "train"),
             entry.id,
