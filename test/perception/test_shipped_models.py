@@ -15,8 +15,35 @@ from vine_seg_ros.geometry.boxes import areas, box_iou, intersections
 PERSON = {"004": (175, 65, 258, 497), "006": (298, 137, 360, 478), "010": (120, 122, 190, 480)}
 
 
-def test_trunks_and_posts_are_found_in_unseen_vineyards(pipeline, data):
-    scores = box_scores(pipeline, read_labels(data / "vineyards" / "val.json"))
+# The targets. Once a model meets one, its test fails until this mark is taken off.
+not_met_yet = pytest.mark.xfail(raises=AssertionError, strict=True, reason="see the model card")
+
+
+@pytest.fixture(scope="module")
+def scores(pipeline, data):
+    return box_scores(pipeline, read_labels(data / "vineyards" / "val.json"))
+
+
+@pytest.fixture(scope="module")
+def orchard(pipeline, data):
+    return mask_scores(pipeline, largest_only(read_labels(data / "orchard")))
+
+
+@not_met_yet
+def test_trunks_in_unseen_vineyards_meet_the_targets(scores):
+    trunks = scores["trunk"].mean
+    assert trunks.ap50 >= 0.58
+    assert trunks.recall >= 0.70
+    assert trunks.on_other_class <= 0.05
+
+
+@not_met_yet
+def test_masks_are_as_wide_as_the_trunks(orchard):
+    _, widths = orchard
+    assert widths.mean() == pytest.approx(1, abs=0.03)
+
+
+def test_trunks_and_posts_are_found_in_unseen_vineyards(scores):
     trunks, posts = scores["trunk"].mean, scores["post"].mean
     # Just under the model card's figures. Raise them with each better model.
     assert trunks.ap50 >= 0.44
@@ -49,7 +76,7 @@ def test_a_large_trunk_in_plain_view_is_found(pipeline, data):
     assert box_iou(trunks, found)[areas(trunks).argmax()].max() > 0.5
 
 
-def test_masks_are_about_as_wide_as_the_trunks(pipeline, data):
-    ious, widths = mask_scores(pipeline, largest_only(read_labels(data / "orchard")))
+def test_masks_are_about_as_wide_as_the_trunks(orchard):
+    ious, widths = orchard
     assert ious.mean() > 0.83
     assert widths.mean() == pytest.approx(1, abs=0.05)
